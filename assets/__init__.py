@@ -1,0 +1,1 @@
+"""Styles, scripts, page templates and teaching text."""

@@ -1,0 +1,104 @@
+"""Serving engines, as rows of switches over the one scheduler."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Engine:
+    label: str
+    follows: str
+    leaves_out: str
+    chunk: int = 0
+    token_budget: int = 0
+    split_prompts: str = "yes"
+    block_size: int = 16
+    memory: Literal["grow", "reserve", "equal shares"] = "grow"
+    prefill_first: bool = False
+    checked: bool = False
+
+    @property
+    def options(self) -> dict[str, int | str]:
+        """The switches that are also options, and so can be overridden."""
+        names = ("chunk", "token_budget", "split_prompts", "block_size")
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def summary(self) -> str:
+        trust = (
+            "Checked step for step against the real scheduler; no other engine here is."
+            if self.checked
+            else "Only vLLM's row is checked against the real thing."
+        )
+        return f"Follows {self.follows}. Leaves out {self.leaves_out}. {trust}"
+
+
+ENGINES = {
+    "textbook": Engine(
+        "Textbook",
+        "vLLM's rules, with a small cap on prefill tokens in place of a token budget",
+        "everything that is not scheduling",
+        chunk=128,
+    ),
+    "orca": Engine(
+        "Orca",
+        "the 2022 paper: whole prompts, and memory reserved for the full answer",
+        "pipeline stages",
+        block_size=1,
+        memory="reserve",
+    ),
+    "vllm": Engine(
+        "vLLM",
+        "V1 on an A100: a budget of 2,048 tokens, and memory that grows until it must preempt",
+        "prefix caching and asynchronous scheduling",
+        token_budget=2048,
+        checked=True,
+    ),
+    "sarathi": Engine(
+        "Sarathi-Serve",
+        "its stall-free schedule: decodes first, then prompt pieces, 512 tokens in all",
+        "the 1% of the pool that it keeps free",
+        token_budget=512,
+    ),
+    "tgi": Engine(
+        "TGI",
+        "version 3: reserved memory and its fallback budget of 4,096 tokens",
+        "the larger budget that it usually derives, its 1,024-token reservation cap and prefix "
+        "caching",
+        token_budget=4096,
+        block_size=1,
+        memory="reserve",
+    ),
+    "tensorrt-llm": Engine(
+        "TensorRT-LLM",
+        "its no-eviction default: reserved memory, and whole prompts within 8,192 tokens",
+        "prefix reuse and its other capacity policies",
+        token_budget=8192,
+        split_prompts="no",
+        block_size=32,
+        memory="reserve",
+    ),
+    "lmdeploy": Engine(
+        "LMDeploy",
+        "TurboMind: oldest first within 8,192 tokens, in blocks of 64",
+        "eviction block by block, and its PyTorch engine",
+        token_budget=8192,
+        block_size=64,
+    ),
+    "sglang": Engine(
+        "SGLang",
+        "its default: prefill has steps to itself, up to 8,192 tokens, while decodes stall",
+        "its memory headroom estimate, its choice of victim and the radix cache",
+        chunk=8192,
+        block_size=1,
+        prefill_first=True,
+    ),
+    "llama.cpp": Engine(
+        "llama.cpp",
+        "its server with -np: an equal share of memory for each slot, 2,048 tokens a step",
+        "the shared pool without -np, passes of 512 tokens and prompt reuse",
+        token_budget=2048,
+        block_size=1,
+        memory="equal shares",
+    ),
+}

@@ -1,0 +1,26 @@
+"""The ways in which input is refused. Each message is one sentence, fit to show to a user."""
+
+
+class InputError(ValueError):
+    """Something that the user gave cannot be used."""
+
+
+class OptionError(InputError):
+    """A bad option. `names` lists the options to blame, the likeliest first."""
+
+    def __init__(self, message: str, names: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.names = names
+
+
+class TooLargeError(InputError):
+    """The input is sound, but past a stated limit."""
+
+
+def quoted(value: object, most: int = 40) -> str:
+    """A user's value for a message: short, on one line, and without control characters."""
+    try:
+        text = str(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        return "a huge number"
+    return repr(text if len(text) <= most else text[:most] + "…")

@@ -1,0 +1,76 @@
+"""The models and GPUs, by the few numbers that decide a step's time and the KV pool's size."""
+
+from dataclasses import dataclass
+
+BYTES_PER_PARAMETER = 2
+USABLE_BYTES_PER_GB = 900_000_000  # Servers leave a tenth of the memory for activations.
+
+
+@dataclass(frozen=True)
+class Model:
+    label: str
+    parameters: int
+    layers: int
+    hidden: int
+    heads: int
+    kv_heads: int
+    head_size: int
+    vocabulary: int
+
+    @property
+    def weight_bytes(self) -> int:
+        return BYTES_PER_PARAMETER * self.parameters
+
+    @property
+    def kv_bytes_per_token(self) -> int:
+        """A key and a value of two bytes an element, in every layer."""
+        return 4 * self.layers * self.kv_heads * self.head_size
+
+
+@dataclass(frozen=True)
+class Gpu:
+    label: str
+    memory_gb: int
+    bandwidth_gb_s: int
+    peak_tflop_s: float
+
+    @property
+    def bytes_per_ns(self) -> float:
+        return self.bandwidth_gb_s
+
+    @property
+    def flops_per_ns(self) -> float:
+        return self.peak_tflop_s * 1000
+
+
+MODELS = {
+    "llama-3-8b": Model("Llama 3 8B", 8_030_261_248, 32, 4096, 32, 8, 128, 128_256),
+    "llama-3-70b": Model("Llama 3 70B", 70_553_706_496, 80, 8192, 64, 8, 128, 128_256),
+    "llama-2-7b": Model("Llama 2 7B", 6_738_415_616, 32, 4096, 32, 32, 128, 32_000),
+    "mistral-7b": Model("Mistral 7B", 7_241_732_096, 32, 4096, 32, 8, 128, 32_000),
+    "qwen2.5-7b": Model("Qwen2.5 7B", 7_615_616_512, 28, 3584, 28, 4, 128, 152_064),
+    "qwen3-32b": Model("Qwen3 32B", 32_762_123_264, 64, 5120, 64, 8, 128, 151_936),
+}
+
+GPUS = {
+    "a100": Gpu("A100", 80, 2000, 312),
+    "a100-40gb": Gpu("A100 40 GB", 40, 1555, 312),
+    "h100": Gpu("H100", 80, 3350, 989),
+    "h200": Gpu("H200", 141, 4800, 989),
+    "l4": Gpu("L4", 24, 300, 121),
+    "l40s": Gpu("L40S", 48, 864, 362),
+    "rtx-4090": Gpu("RTX 4090", 24, 1008, 165.2),
+    "rtx-pro-6000": Gpu("RTX PRO 6000", 96, 1597, 467.8),
+    "mi300x": Gpu("MI300X", 192, 5300, 1307),
+}
+
+
+def kv_pool_blocks(model: Model, gpu: Gpu, block_size: int) -> int:
+    """How many blocks fit beside the weights; 0 if the model leaves no room."""
+    spare_bytes = gpu.memory_gb * USABLE_BYTES_PER_GB - model.weight_bytes
+    return max(0, spare_bytes // (model.kv_bytes_per_token * block_size))
+
+
+def base_step_ns(model: Model, gpu: Gpu) -> int:
+    """One read of the weights: the unit of traffic that is written in steps."""
+    return round(model.weight_bytes / gpu.bytes_per_ns)

@@ -1,0 +1,28 @@
+"""How much work one run may ask for, so that no input hangs."""
+
+from dataclasses import dataclass
+
+from batchlab.core.errors import TooLargeError
+from batchlab.core.options import MOST_REQUESTS
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The three counts that a run's cost follows. A prefill piece is one prompt in one step."""
+
+    requests: int
+    output_tokens: int
+    prefill_pieces: int
+
+    def check(self, requests: int = 0, output_tokens: int = 0, prefill_pieces: int = 0) -> None:
+        for what, asked, most in (
+            ("requests", requests, self.requests),
+            ("output tokens", output_tokens, self.output_tokens),
+            ("prefill pieces (a larger chunk makes fewer)", prefill_pieces, self.prefill_pieces),
+        ):
+            if asked > most:
+                raise TooLargeError(f"This run comes to {asked:,} {what}; the limit is {most:,}.")
+
+
+COMMAND_LIMITS = Limits(MOST_REQUESTS, 1_000_000_000, 20_000_000)
+PAGE_LIMITS = Limits(25_000, 10_000_000, 300_000)

@@ -1,0 +1,74 @@
+"""Named scenarios. A preset sets options, and may list its requests in place of drawing them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Listed(NamedTuple):
+    arrival_step: int
+    output_tokens: int
+    prompt_tokens: int = 16
+
+
+@dataclass(frozen=True)
+class Preset:
+    label: str
+    summary: str
+    options: dict[str, int | float | str] = field(default_factory=dict)
+    listed: tuple[Listed, ...] = ()
+
+
+def _listed(*rows: tuple[int, ...]) -> tuple[Listed, ...]:
+    return tuple(Listed(*row) for row in rows)
+
+
+_BACKLOG: dict[str, int | float | str] = {
+    "requests": 256,
+    "rate": 0,
+    "slots": 16,
+    "prompt_mean": 16,
+    "output_mean": 85,
+    "spread": 0.85,
+}
+
+PRESETS = {
+    "classroom": Preset("Classroom", "A dozen requests of mixed lengths, drawn from the seed."),
+    "twelve-requests": Preset(
+        "Twelve requests",
+        "Twelve listed requests with short prompts, so that every step takes the same time.",
+        listed=_listed(
+            *((0, 11), (2, 3), (4, 10), (6, 16), (8, 16), (11, 6)),
+            *((13, 11), (15, 13), (17, 8), (19, 16), (22, 9), (24, 9)),
+        ),
+    ),
+    "six-requests": Preset(
+        "Six requests",
+        "Small enough to work out by hand: one long answer holds up a batch.",
+        listed=_listed((0, 3), (0, 14), (0, 4), (0, 5), (2, 8), (3, 6)),
+    ),
+    "long-prompt": Preset(
+        "Long prompt",
+        "A 512-token prompt lands among three requests that are generating.",
+        listed=_listed((0, 16), (0, 16), (0, 16), (2, 4, 512)),
+    ),
+    "backlog": Preset("Backlog", "256 requests of very unequal lengths, all at once.", _BACKLOG),
+    "uniform": Preset("Uniform", "The backlog, with all lengths equal.", _BACKLOG | {"spread": 0}),
+    "chat": Preset(
+        "Chat",
+        "A busy chat service: 1,000 requests at 40 a second, with calibrated timing.",
+        {
+            "requests": 1000,
+            "rate": 40,
+            "prompt_mean": 256,
+            "output_mean": 256,
+            "slots": 64,
+            "chunk": 512,
+            "timing": "calibrated",
+        },
+    ),
+    "tight-memory": Preset(
+        "Tight memory",
+        "A KV pool too small for four full answers, so that requests are preempted.",
+        {"requests": 8, "prompt_mean": 28, "output_mean": 30, "spread": 0.5, "kv_blocks": 11},
+    ),
+}

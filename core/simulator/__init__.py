@@ -1,0 +1,1 @@
+"""The step simulator: one scheduler loop, and the record that it leaves."""

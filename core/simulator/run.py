@@ -1,0 +1,103 @@
+"""The record of one run. Its size follows events, not tokens; `replay` works out any one step.
+
+Steps count from 0, and a span of steps leaves out its end, as a `range` does.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from batchlab.core.scenario import Scenario
+from batchlab.core.simulator.table import Table
+from batchlab.core.simulator.timing import Timing, timing_for
+from batchlab.core.traffic import Traffic
+
+POLICIES = ("static", "continuous")
+
+
+class Stretch(NamedTuple):
+    """Steps in a row with the same batch. One that holds a prefill is a single step."""
+
+    step: int
+    steps: int
+    start_ns: int
+    end_ns: int
+    slowest_ns: int  # Its last step: contexts only grow.
+    tick: int  # How many steps before it ran the decodes.
+    decodes: int
+    cached: int  # The decodes' tokens in the KV cache at its start.
+    prefills: int
+    stalled: int
+    padding: int
+
+
+class Piece(NamedTuple):
+    """Part or all of a prefill, in one step."""
+
+    step: int
+    request: int
+    cached: int
+    tokens: int
+
+
+class Stay(NamedTuple):
+    """A request's time in a slot. It has one more stay for each preemption."""
+
+    request: int
+    slot: int
+    admitted: int
+    prefill_from: int  # Stalled before this step,
+    decode_from: int  # prefilling before this one,
+    left: int  # decoding before this one,
+    released: int  # and padding before this one.
+    known: int  # The tokens to prefill: the prompt, and whatever an earlier stay emitted.
+    tick: int  # The decode counter at `decode_from`.
+    preempted: int  # 1 if it was evicted, at the start of step `left`.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    scenario: Scenario
+    policy: str
+    traffic: Traffic
+    rejected: Mapping[int, str]
+    steps: int
+    duration_ns: int
+    stretches: Table[Stretch]
+    pieces: Table[Piece]
+    stays: Table[Stay]
+    start_ns: Sequence[int | None]  # These three are by request id; None if it was rejected.
+    first_token_ns: Sequence[int | None]
+    finish_ns: Sequence[int | None]
+    gaps_ns: Mapping[int, int]  # How often each gap between two tokens of a request occurred.
+
+    @cached_property
+    def timing(self) -> Timing:
+        return timing_for(self.scenario)
+
+    def stretch_index(self, step: int) -> int:
+        return bisect_right(self.stretches.column("step"), step) - 1
+
+    def edges_ns(self, stretch: Stretch) -> Sequence[int]:
+        """When each step of a stretch starts, and when the last one ends."""
+        if stretch.steps * stretch.slowest_ns == stretch.end_ns - stretch.start_ns:
+            return range(stretch.start_ns, stretch.end_ns + 1, stretch.slowest_ns)
+        steps_ns = self.timing.decode_steps_ns(stretch.decodes, stretch.cached, stretch.steps)
+        return list(accumulate(steps_ns, initial=stretch.start_ns))
+
+    def span_ns(self, step: int) -> tuple[int, int]:
+        stretch = self.stretches[self.stretch_index(step)]
+        if step == stretch.step + stretch.steps - 1:
+            return stretch.end_ns - stretch.slowest_ns, stretch.end_ns
+        edges = self.edges_ns(stretch)
+        return edges[step - stretch.step], edges[step - stretch.step + 1]
+
+    def steps_ended_by(self, time_ns: float) -> int:
+        index = bisect_left(self.stretches.column("end_ns"), time_ns)
+        if index == len(self.stretches):
+            return self.steps
+        stretch = self.stretches[index]
+        return stretch.step + max(0, bisect_right(self.edges_ns(stretch), time_ns) - 1)

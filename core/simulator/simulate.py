@@ -1,0 +1,72 @@
+"""From a scenario to the record of a run."""
+
+from collections import deque
+from collections.abc import Callable
+
+from batchlab.core.limits import COMMAND_LIMITS, Limits
+from batchlab.core.scenario import Scenario, unused_options
+from batchlab.core.simulator.pool import prefill_limit, rejections
+from batchlab.core.simulator.recorder import Recorder
+from batchlab.core.simulator.request import Request
+from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.scheduler import Scheduler
+from batchlab.core.traffic import Traffic
+
+Progress = Callable[[str, int, int], None]  # The policy, its requests done, and all its requests.
+
+
+def traffic_within(scenario: Scenario, limits: Limits) -> Traffic:
+    """The scenario's traffic, unless it is plainly too much even to generate."""
+    limits.check(requests=scenario.requests)
+    if "output_mean" not in unused_options(scenario):
+        limits.check(output_tokens=round(scenario.requests * scenario.output_mean))
+    return scenario.traffic()
+
+
+def simulate(
+    scenario: Scenario,
+    policy: str,
+    traffic: Traffic,
+    limits: Limits = COMMAND_LIMITS,
+    progress: Progress | None = None,
+) -> Run:
+    rejected = rejections(scenario, traffic)
+    arriving = _in_arrival_order(traffic, rejected)
+    accepted = len(arriving)
+    longest = prefill_limit(scenario)
+    limits.check(
+        output_tokens=sum(request.output_tokens for request in arriving),
+        prefill_pieces=longest and sum(request.prompt_tokens for request in arriving) // longest,
+    )
+
+    def report(done: int) -> None:
+        if progress:
+            progress(policy, done, accepted)
+
+    record = Recorder(len(traffic), limits, report)
+    scheduler = Scheduler(scenario, policy, arriving, record)
+    scheduler.run()
+    return Run(
+        scenario=scenario,
+        policy=policy,
+        traffic=traffic,
+        rejected=rejected,
+        steps=record.steps,
+        duration_ns=scheduler.gpu.now_ns,
+        stretches=record.stretches,
+        pieces=record.pieces,
+        stays=record.stays,
+        start_ns=record.start_ns,
+        first_token_ns=record.first_token_ns,
+        finish_ns=record.finish_ns,
+        gaps_ns=scheduler.decoding.gaps_ns,
+    )
+
+
+def _in_arrival_order(traffic: Traffic, rejected: dict[int, str]) -> deque[Request]:
+    arrivals, prompts, outputs = traffic.arrival_ns, traffic.prompt_tokens, traffic.output_tokens
+    return deque(
+        Request(index, arrivals[index], prompts[index], outputs[index], known=prompts[index])
+        for index in sorted(range(len(traffic)), key=arrivals.__getitem__)
+        if index not in rejected
+    )

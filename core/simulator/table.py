@@ -1,0 +1,32 @@
+"""Rows of integers in one flat array: a million rows cost megabytes, not gigabytes."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar, cast
+
+Row = TypeVar("Row", bound=NamedTuple)
+
+
+class Table(Generic[Row]):
+    def __init__(self, row_type: type[Row]) -> None:
+        self._row_type = row_type
+        self._width = len(row_type._fields)
+        self._cells = array("q")
+
+    def append(self, *row: int) -> None:
+        self._cells.extend(row)
+
+    def __len__(self) -> int:
+        return len(self._cells) // self._width
+
+    def __getitem__(self, index: int) -> Row:
+        first = index * self._width
+        return self._row_type._make(self._cells[first : first + self._width])
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self._row_type._make, zip(*[iter(self._cells)] * self._width, strict=True))
+
+    def column(self, name: str) -> Sequence[int]:
+        """A view, not a copy. No row can be appended while one exists."""
+        first = self._row_type._fields.index(name)
+        return cast(Sequence[int], memoryview(self._cells)[first :: self._width])

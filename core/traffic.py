@@ -1,0 +1,108 @@
+"""The requests that both policies face: generated from a seed, or taken from a list.
+
+Links and homework rely on a seed meaning the same traffic for ever, so the formulas here are fixed.
+They draw only on `Random.random()`, the one sequence that Python promises to keep, and round each
+draw to an integer at once, so that a last-digit difference between maths libraries cannot add up.
+"""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+NS_PER_MS = 1_000_000
+NS_PER_S = 1_000_000_000
+
+_ARRIVALS, _PROMPTS, _OUTPUTS = range(3)
+_STREAMS_PER_SEED = 32  # Room for further purposes, without changing these.
+_GAP_RESOLUTION = 2**20
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Three columns, by request id. The first arrival is at 0; ids need not be in time order."""
+
+    arrival_ns: Sequence[int]
+    prompt_tokens: Sequence[int]
+    output_tokens: Sequence[int]
+    skipped: int = 0
+
+    def __len__(self) -> int:
+        return len(self.arrival_ns)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The usable rows of a file. It has `arrival_ns`, or `arrival_step`, or no times at all."""
+
+    name: str
+    prompt_tokens: tuple[int, ...] = field(repr=False)
+    output_tokens: tuple[int, ...] = field(repr=False)
+    arrival_ns: tuple[int, ...] | None = field(default=None, repr=False)
+    arrival_step: tuple[float, ...] | None = field(default=None, repr=False)
+    skipped_rows: tuple[int, ...] = field(default=(), repr=False)  # Positions among all rows.
+    format: str = "batchlab table"
+    time_unit: str = ""
+
+    @property
+    def rows(self) -> int:
+        return len(self.prompt_tokens) + len(self.skipped_rows)
+
+    @property
+    def has_times(self) -> bool:
+        return self.arrival_ns is not None or self.arrival_step is not None
+
+    def traffic(self, rows: int, step_ns: int, rate_per_s: float, seed: int) -> Traffic:
+        """The first `rows` rows. Arrivals are generated if the trace has none."""
+        skipped = sum(row < rows for row in self.skipped_rows)
+        count = min(rows, self.rows) - skipped
+        if self.arrival_ns is not None:
+            arrivals: Sequence[int] = self.arrival_ns[:count]
+        elif self.arrival_step is not None:
+            arrivals = [round(step * step_ns) for step in self.arrival_step[:count]]
+        else:
+            arrivals = poisson_arrivals_ns(count, rate_per_s, seed)
+        first = min(arrivals, default=0)
+        return Traffic(
+            [arrival - first for arrival in arrivals],
+            self.prompt_tokens[:count],
+            self.output_tokens[:count],
+            skipped,
+        )
+
+
+def generate(
+    count: int, rate_per_s: float, prompt_mean: float, output_mean: float, spread: float, seed: int
+) -> Traffic:
+    return Traffic(
+        poisson_arrivals_ns(count, rate_per_s, seed),
+        _log_normal_lengths(count, prompt_mean, spread, _stream(seed, _PROMPTS)),
+        _log_normal_lengths(count, output_mean, spread, _stream(seed, _OUTPUTS)),
+    )
+
+
+def poisson_arrivals_ns(count: int, rate_per_s: float, seed: int) -> list[int]:
+    """Exponential gaps, scaled so that the first is at 0 and the last at count / rate."""
+    if rate_per_s == 0 or count < 2:
+        return [0] * count
+    draw = _stream(seed, _ARRIVALS).random
+    gaps = (1 + round(-math.log(1 - draw()) * _GAP_RESOLUTION) for _ in range(count - 1))
+    offsets = list(accumulate(gaps, initial=0))
+    span_ns = round(count / rate_per_s * NS_PER_S)
+    return [offset * span_ns // offsets[-1] for offset in offsets]
+
+
+def _stream(seed: int, purpose: int) -> random.Random:
+    """A stream for each purpose, so that changing one option does not reshuffle the others."""
+    return random.Random(seed * _STREAMS_PER_SEED + purpose)
+
+
+def _log_normal_lengths(count: int, mean: float, sigma: float, stream: random.Random) -> list[int]:
+    lengths = []
+    for _ in range(count):
+        # Box and Muller's transform. Subtracting σ²/2 keeps the mean as the spread changes.
+        radius = math.sqrt(-2 * math.log(1 - stream.random()))
+        normal = radius * math.cos(math.tau * stream.random())
+        lengths.append(max(1, round(mean * math.exp(sigma * normal - sigma * sigma / 2))))
+    return lengths

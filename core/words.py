@@ -1,0 +1,47 @@
+"""How numbers and requests are named, so that the page, the terminal and the lesson agree."""
+
+from string import ascii_uppercase
+
+NO_VALUE = "–"
+
+
+def request_name(request: int, requests: int) -> str:
+    """A letter while the alphabet lasts for the whole run, else the id."""
+    return ascii_uppercase[request] if requests <= len(ascii_uppercase) else str(request)
+
+
+def number(value: float | None) -> str:
+    """About three significant digits, and never an exponent."""
+    if value is None:
+        return NO_VALUE
+    return f"{value:,.0f}" if value >= 99.95 or value == 0 else f"{value:.1f}"
+
+
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return NO_VALUE
+    if ms < 10_000:
+        return f"{number(ms)} ms"
+    return f"{number(ms / 1000)} s"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return NO_VALUE
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def times(ratio: float | None) -> str:
+    if ratio is None:
+        return NO_VALUE
+    return f"{ratio:.2f}×" if ratio < 9.995 else f"{number(ratio)}×"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: list[str], most: int = 6) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
