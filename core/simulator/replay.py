@@ -77,15 +77,18 @@ def replay(run: Run, indices: Sequence[int]) -> Iterator[Step]:
     coming = stays_between(run, indices[0], indices[-1] + 1)[::-1]
     pool = Pool(run.scenario, run.policy)
     present: list[Stay] = []
+    stretch: Stretch | None = None
     for index in indices:
         while coming and coming[-1].admitted <= index:
             present.append(coming.pop())
         preempted = [stay for stay in reversed(present) if stay.preempted and stay.left == index]
         present = [stay for stay in present if stay.released > index]
-        stretch = run.stretches[run.stretch_index(index)]
-        pieces = _pieces_of(run, stretch)
+        if stretch is None or index >= stretch.step + stretch.steps:
+            stretch = run.stretches[run.stretch_index(index)]
+            pieces, edges_ns = _pieces_of(run, stretch), run.edges_ns(stretch)
         seats = [_seat(run, pool, stay, index, stretch, pieces) for stay in present]
-        yield Step(index, *run.span_ns(index), seats, preempted)
+        offset = index - stretch.step
+        yield Step(index, edges_ns[offset], edges_ns[offset + 1], seats, preempted)
 
 
 def step_at(run: Run, index: int) -> Step:

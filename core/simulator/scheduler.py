@@ -72,7 +72,7 @@ class Scheduler:
             if not tokens:
                 break
             if self.pool.growth(request.computed, tokens) > self.pool.free:
-                self.preempt_newest()  # Itself: where memory grows, one prompt at most is part done.
+                self.preempt_newest()  # Itself: with a growing pool, one prefill at most is open.
                 batch.preempted = True
                 break
             self.add_prefill(request, tokens, batch)

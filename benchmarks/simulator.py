@@ -1,0 +1,109 @@
+"""The simulator's speed against the naive per-token one, and how time and memory grow.
+
+    python -m benchmarks.simulator DATA_FOLDER
+
+DATA_FOLDER holds traces/azure-2023-conversation.csv; docs/model.md says where to get it.
+Times are CPU seconds for both policies with all their figures. Exits with 1 if a target is missed.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from batchlab.core import Scenario, compare
+from batchlab.core.traffic import Trace
+from tests import naive
+from tests.simulator_helpers import differences
+
+T = TypeVar("T")
+
+TRACE = "traces/azure-2023-conversation.csv"
+COPIES = 10
+MOST_TIME_GROWTH = 1.3 * COPIES  # Linear, with room for sorting and for a noisy machine.
+MOST_MEMORY_MB = 1000
+
+
+def timed(work: Callable[[], T]) -> tuple[float, T]:
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+def fastest_s(scenario: Scenario, tries: int) -> float:
+    return min(timed(partial(compare, scenario))[0] for _ in range(tries))
+
+
+def verdict(met: bool, figures: str) -> bool:
+    print(f"{'ok    ' if met else 'MISSED'} {figures}", flush=True)
+    return met
+
+
+def race(name: str, scenario: Scenario, target: int) -> bool:
+    naive_s, expected = timed(partial(naive.compare, scenario))
+    real_s, report = fastest_s(scenario, tries=3), compare(scenario).to_dict()
+    unequal = list(differences({policy: report[policy] for policy in expected}, expected))
+    return verdict(
+        naive_s / real_s >= target and not unequal,
+        f"{name}: {real_s:.2f} s against the naive {naive_s:.2f} s, {naive_s / real_s:.1f}× "
+        f"(target {target}×); {report['continuous']['preemptions']:,} preemptions; "
+        f"results {'differ at ' + unequal[0] if unequal else 'equal'}",
+    )
+
+
+def repeated(scenario: Scenario, copies: int) -> Scenario:
+    """The scenario's traffic several times over, end to end, so that the load stays the same."""
+    traffic = scenario.traffic()
+    span_ns = max(traffic.arrival_ns)
+    arrivals = (copy * span_ns + each for copy in range(copies) for each in traffic.arrival_ns)
+    prompts, outputs = tuple(traffic.prompt_tokens), tuple(traffic.output_tokens)
+    trace = Trace("repeated", prompts * copies, outputs * copies, tuple(arrivals))
+    return scenario.replace(trace=trace)
+
+
+def seconds_and_peak_mb(scenario: Scenario, copies: int) -> tuple[float, float]:
+    seconds = fastest_s(repeated(scenario, copies), tries=2)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+
+
+def growth(scenario: Scenario) -> bool:
+    measured = []
+    for copies in (1, COPIES):
+        # A process's peak memory never falls, so each size gets a new process.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            measured.append(process.submit(seconds_and_peak_mb, scenario, copies).result())
+    (small_s, small_mb), (large_s, large_mb) = measured
+    return verdict(
+        large_s / small_s <= MOST_TIME_GROWTH and large_mb < MOST_MEMORY_MB,
+        f"{COPIES} times the trace, {COPIES * scenario.requests:,} requests: {large_s:.1f} s, "
+        f"{large_s / small_s:.1f}× the time (target at most {MOST_TIME_GROWTH:.0f}×); peak memory "
+        f"{small_mb:.0f} MB, then {large_mb:.0f} MB (target under {MOST_MEMORY_MB:,} MB)",
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Race the simulator against the naive one.")
+    parser.add_argument("data_folder", type=Path, help=f"the folder that holds {TRACE}")
+    path = parser.parse_args().data_folder / TRACE
+    if not path.is_file():
+        parser.error(f"there is no {path}; docs/model.md says where to get it")
+    azure = Scenario(trace=path, engine="vllm", slots=128, timing="calibrated")
+    chat = Scenario(preset="chat", engine="vllm", slots=128, requests=2000, rate=25)
+    met = [
+        growth(azure),  # First: a child process starts with its parent's peak memory.
+        race("chat near saturation", chat, target=10),
+        race("the same with 2,500 blocks", chat.replace(kv_blocks=2500), target=5),
+        race("Azure conversation trace", azure, target=10),
+    ]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

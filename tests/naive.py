@@ -1,0 +1,296 @@
+"""The rules of docs/model.md, followed token by token with no cleverness.
+
+The real simulator must give exactly these results, and the speed benchmark races against this.
+It shares only the options, the traffic and the hardware tables with the real one.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import pairwise
+from math import floor, inf
+from typing import Any
+
+from batchlab.core import Scenario
+from batchlab.core.hardware import GPUS, MODELS
+from batchlab.core.traffic import Traffic
+
+RESERVING = ("orca", "tgi", "tensorrt-llm")
+EQUAL_SHARES = "llama.cpp"
+PREFILL_FIRST = "sglang"
+
+
+@dataclass(eq=False)
+class Request:
+    id: int
+    arrival: int
+    prompt: int
+    output: int
+    known: int
+    computed: int = 0
+    decoding: bool = False
+    blocks: int = 0
+    start: int | None = None
+    token_times: list[int] = field(default_factory=list)
+
+
+class Server:
+    def __init__(self, scenario: Scenario, policy: str, traffic: Traffic, detail: bool) -> None:
+        self.s = scenario
+        self.static = policy == "static"
+        self.grows = not self.static and scenario.engine not in (*RESERVING, EQUAL_SHARES)
+        self.detail = detail
+        rows = zip(traffic.arrival_ns, traffic.prompt_tokens, traffic.output_tokens, strict=True)
+        self.requests = [Request(i, *row, known=row[1]) for i, row in enumerate(rows)]
+        self.accepted = [r for r in self.requests if self.could_finish(r)]
+        self.future = deque(sorted(self.accepted, key=lambda r: r.arrival))
+        self.waiting: deque[Request] = deque()
+        self.running: list[Request] = []
+        self.padding: list[Request] = []
+        self.free = scenario.kv_blocks
+        self.now = self.steps = self.preemptions = self.busy_ns = self.bytes = self.flops = 0
+        self.slot_steps = dict.fromkeys(("prefill", "generating", "stalled", "padding", "idle"), 0)
+        self.schedule: list[dict[str, Any]] = []
+
+    def blocks_for(self, tokens: int) -> int:
+        return -(-tokens // self.s.block_size)
+
+    def need(self, r: Request) -> int:
+        return self.blocks_for(r.prompt + max(r.output, self.s.max_output) - 1)
+
+    def reservation(self, r: Request) -> int:
+        return self.s.kv_blocks // self.s.slots if self.s.engine == EQUAL_SHARES else self.need(r)
+
+    def could_finish(self, r: Request) -> bool:
+        s = self.s
+        if self.need(r) > s.kv_blocks // (s.slots if s.engine == EQUAL_SHARES else 1):
+            return False
+        longest = min(s.chunk or inf, s.token_budget or inf)
+        return s.split_prompts == "yes" or r.prompt + r.output - 1 <= longest
+
+    def run(self) -> None:
+        while self.future or self.waiting or self.running:
+            if not self.running and not self.waiting:
+                self.now = max(self.now, self.future[0].arrival)
+            self.receive()
+            if self.static and not self.running:
+                self.start_batch()
+            self.batch: dict[Request, int] = {}
+            self.preempted: list[Request] = []
+            if self.s.engine == PREFILL_FIRST:
+                self.fill_batch([r for r in self.running if not r.decoding], admit=True)
+                if not self.batch and not self.preempted:
+                    self.fill_batch([r for r in self.running if r.decoding], admit=False)
+            else:
+                self.fill_batch(list(self.running), admit=True)
+            self.forward_pass()
+
+    def receive(self) -> None:
+        while self.future and self.future[0].arrival <= self.now:
+            self.waiting.append(self.future.popleft())
+
+    def start_batch(self) -> None:
+        deadline = self.waiting[0].arrival + round(self.s.batch_wait_ms * 1e6)
+        while len(self.waiting) < self.s.slots and self.now < deadline:
+            self.now = min(deadline, self.future[0].arrival) if self.future else deadline
+            self.receive()
+        while self.waiting and len(self.running) < self.s.slots:
+            if self.reservation(self.waiting[0]) > self.free:
+                break
+            self.admit_head(self.reservation(self.waiting[0]))
+
+    def admit_head(self, blocks: int) -> None:
+        r = self.waiting.popleft()
+        self.running.append(r)
+        r.blocks = blocks
+        self.free -= blocks
+        if r.start is None:
+            r.start = self.now
+
+    def fill_batch(self, askers: list[Request], admit: bool) -> None:
+        self.chunk_left = self.s.chunk or inf
+        self.budget_left = self.s.token_budget or inf
+        for r in askers:
+            if r in self.preempted:
+                break
+            tokens = 1 if r.decoding else self.prefill_tokens(r)
+            if tokens and (not self.grows or self.grow(r, tokens)):
+                self.give(r, tokens)
+        while admit and not self.static and not self.preempted:
+            if not self.waiting or len(self.running) == self.s.slots:
+                break
+            head = self.waiting[0]
+            tokens = self.prefill_tokens(head)
+            required = self.blocks_for(head.known) if self.grows else self.reservation(head)
+            if not tokens or required > self.free:
+                break
+            self.admit_head(self.blocks_for(tokens) if self.grows else required)
+            self.give(head, tokens)
+
+    def prefill_tokens(self, r: Request) -> int:
+        wanted = r.known - r.computed
+        tokens = int(min(wanted, self.chunk_left, self.budget_left))
+        if tokens < wanted and self.s.split_prompts == "no":
+            tokens = self.chunk_left = 0  # So that no later prefill gets anything either.
+        return tokens
+
+    def give(self, r: Request, tokens: int) -> None:
+        self.batch[r] = tokens
+        self.budget_left -= tokens
+        if not r.decoding:
+            self.chunk_left -= tokens
+
+    def grow(self, r: Request, tokens: int) -> bool:
+        more = self.blocks_for(r.computed + tokens) - r.blocks
+        while more > self.free:
+            victim = self.running.pop()
+            self.free += victim.blocks
+            victim.blocks, victim.computed, victim.decoding = 0, 0, False
+            self.waiting.appendleft(victim)
+            self.preempted.append(victim)
+            if victim is r:
+                return False
+        r.blocks += more
+        self.free -= more
+        return True
+
+    def forward_pass(self) -> None:
+        duration, moved, flops = step_cost(self.s, [(r.computed, n) for r, n in self.batch.items()])
+        self.now += duration
+        self.steps += 1
+        self.bytes += moved
+        self.flops += flops
+        self.preemptions += len(self.preempted)
+        self.busy_ns += duration * len(self.batch)
+        self.slot_steps["stalled"] += len(self.running) - len(self.batch)
+        self.slot_steps["padding"] += len(self.padding)
+        self.slot_steps["idle"] += self.s.slots - len(self.running) - len(self.padding)
+        finished = []
+        for r, tokens in self.batch.items():
+            self.slot_steps["generating" if r.decoding else "prefill"] += 1
+            r.computed += tokens
+            if r.computed == r.known:
+                r.known += 1
+                r.decoding = True
+                r.token_times.append(self.now)
+                if len(r.token_times) == r.output:
+                    finished.append(r)
+        if self.detail:
+            self.schedule.append(
+                {
+                    "start_ms": ms(self.now - duration),
+                    "duration_ms": ms(duration),
+                    "scheduled": [[r.id, tokens] for r, tokens in self.batch.items()],
+                    "preempted": [r.id for r in self.preempted],
+                    "finished": [r.id for r in finished],
+                    "free_blocks": self.free,
+                }
+            )
+        for r in finished:
+            self.running.remove(r)
+            self.padding.append(r)
+        if not self.static or not self.running:
+            self.free += sum(r.blocks for r in self.padding)
+            self.padding.clear()
+
+    def result(self) -> dict[str, Any]:
+        done, duration, gpu = self.accepted, self.now, GPUS[self.s.gpu]
+        output_tokens = sum(len(r.token_times) for r in done)
+
+        def over_duration(amount: float) -> float | None:
+            return amount / duration if duration else None
+
+        def utilisation(amount: float) -> float | None:
+            return min(1.0, amount / duration) if duration else None
+
+        result = {
+            "steps": self.steps,
+            "duration_ms": ms(duration),
+            "completed": len(done),
+            "rejected": len(self.requests) - len(done),
+            "preemptions": self.preemptions,
+            "output_tokens": output_tokens,
+            "throughput_tok_s": over_duration(output_tokens * 1e9),
+            "slot_steps": self.slot_steps,
+            "slot_utilization": utilisation(self.busy_ns / self.s.slots),
+            "compute_utilization": utilisation(self.flops / (gpu.peak_tflop_s * 1000)),
+            "bandwidth_utilization": utilisation(self.bytes / gpu.bandwidth_gb_s),
+            "wait_ms": summary([r.start - r.arrival for r in done if r.start is not None]),
+            "ttft_ms": summary([r.token_times[0] - r.arrival for r in done]),
+            "tpot_ms": summary(
+                [
+                    (r.token_times[-1] - r.token_times[0]) / (r.output - 1)
+                    for r in done
+                    if r.output > 1
+                ]
+            ),
+            "itl_ms": summary([b - a for r in done for a, b in pairwise(r.token_times)]),
+            "latency_ms": summary([r.token_times[-1] - r.arrival for r in done]),
+        }
+        if self.detail:
+            result |= {"requests": [row(r) for r in self.requests], "schedule": self.schedule}
+        return result
+
+
+def step_cost(s: Scenario, batch: list[tuple[int, int]]) -> tuple[int, int, int]:
+    """Nanoseconds, bytes and FLOPs of a step whose requests have these (cached, new) tokens."""
+    model, gpu = MODELS[s.model], GPUS[s.gpu]
+    bytes_per_ns, flops_per_ns = gpu.bandwidth_gb_s, gpu.peak_tflop_s * 1000
+    tokens = sum(n for _, n in batch)
+    if s.timing != "calibrated":
+        moved, flops = 2 * model.parameters, 2 * model.parameters * tokens
+        compute_ns = flops / flops_per_ns if s.timing == "roofline" else 0
+        return round(max(moved / bytes_per_ns, compute_ns)), moved, flops
+    head = model.vocabulary * model.hidden
+    body = model.parameters - 2 * head
+    kv_bytes = 4 * model.layers * model.kv_heads * model.head_size
+    moved = 2 * (body + head) + kv_bytes * sum(c + n for c, n in batch)
+    pairs = sum(n * c + n * (n + 1) // 2 for c, n in batch)
+    flops = 2 * body * tokens + 2 * head * len(batch)
+    flops += 4 * model.layers * model.heads * model.head_size * pairs
+    slower_ns = max(moved / (0.80 * bytes_per_ns), flops / (0.73 * flops_per_ns))
+    return round(1_800_000 + slower_ns), moved, flops
+
+
+def ms(ns: float | None) -> float | None:
+    return None if ns is None else ns / 1_000_000
+
+
+def summary(samples_ns: list[float]) -> dict[str, float | None]:
+    if not samples_ns:
+        return dict.fromkeys(("mean", "p50", "p90", "p99", "max"))
+    ordered = sorted(samples_ns)
+
+    def percentile(share: float) -> float | None:
+        rank = share * (len(ordered) - 1)
+        low, high = ordered[floor(rank)], ordered[min(floor(rank) + 1, len(ordered) - 1)]
+        return ms(low + (high - low) * (rank - floor(rank)))
+
+    return {
+        "mean": ms(sum(ordered) / len(ordered)),
+        "p50": percentile(0.5),
+        "p90": percentile(0.9),
+        "p99": percentile(0.99),
+        "max": ms(ordered[-1]),
+    }
+
+
+def row(r: Request) -> dict[str, float | None]:
+    return {
+        "id": r.id,
+        "arrival_ms": ms(r.arrival),
+        "prompt_tokens": r.prompt,
+        "output_tokens": r.output,
+        "start_ms": ms(r.start),
+        "first_token_ms": ms(r.token_times[0] if r.token_times else None),
+        "finish_ms": ms(r.token_times[-1] if r.token_times else None),
+    }
+
+
+def compare(scenario: Scenario, detail: bool = False) -> dict[str, dict[str, Any]]:
+    """The RESULT of each policy, as `batchlab compare --json` prints it."""
+    traffic, results = scenario.traffic(), {}
+    for policy in ("static", "continuous"):
+        server = Server(scenario, policy, traffic, detail)
+        server.run()
+        results[policy] = server.result()
+    return results

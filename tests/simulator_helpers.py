@@ -1,0 +1,40 @@
+"""Shorthand for the simulator's tests and its benchmark."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from batchlab.core import Scenario, compare
+from batchlab.core.traffic import Trace
+
+BASE_STEP_MS = 8.030261  # One read of Llama 3 8B's weights on the A100.
+
+
+def listed(rows: Sequence[tuple[float, int, int]], **options: Any) -> Scenario:
+    """A scenario whose requests are rows of (arrival in base steps, prompt, output)."""
+    arrivals, prompts, outputs = zip(*rows, strict=True)
+    return Scenario(trace=Trace("listed", prompts, outputs, arrival_step=arrivals), **options)
+
+
+def detail(scenario: Scenario, policy: str = "continuous") -> Any:
+    return compare(scenario).to_dict(detail=True)[policy]
+
+
+def batches(scenario: Scenario, policy: str = "continuous") -> list[dict[int, int]]:
+    """For each step, the tokens of each request."""
+    return [dict(step["scheduled"]) for step in detail(scenario, policy)["schedule"]]
+
+
+def differences(actual: Any, expected: Any, path: str = "") -> Iterator[str]:
+    """Where two reports differ. Only figures that sum floats may differ, in their last digits."""
+    if isinstance(expected, dict) and actual.keys() == expected.keys():
+        for key in expected:
+            yield from differences(actual[key], expected[key], f"{path}/{key}")
+    elif isinstance(expected, list) and len(actual) == len(expected):
+        unequal = (index for index, row in enumerate(expected) if actual[index] != row)
+        yield from (f"{path}/{index}: {actual[index]} != {expected[index]}" for index in unequal)
+    elif isinstance(expected, float) and isinstance(actual, float):
+        if not math.isclose(actual, expected, rel_tol=1e-12):
+            yield f"{path}: {actual} != {expected}"
+    elif actual != expected:
+        yield f"{path}: {actual} != {expected}"
