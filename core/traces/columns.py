@@ -83,7 +83,8 @@ def _table_source(lines: Iterator[str]) -> Source:
         chain([first], lines), lambda cells: formats.format_of(cells) is not None
     )
     if table is None:
-        raise formats.no_known_columns(first.split())
+        splits = (tables.split(first, delimiter) for delimiter in tables.DELIMITERS)
+        raise formats.no_known_columns(max(splits, key=len))
     layout = formats.layout_of(table.header)
     pick = itemgetter(*layout.positions)
 

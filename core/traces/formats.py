@@ -70,6 +70,11 @@ def layout_of(header: Sequence[str]) -> Layout:
 
 
 def no_known_columns(header: Sequence[str]) -> FileError:
+    keys = set(map(column_key, header))
+    for known in FORMATS:
+        for present, absent in ((known.prompt, known.output), (known.output, known.prompt)):
+            if column_key(present) in keys:
+                return FileError(f"it has a column {present}, but none named {absent}")
     seen = f" (it starts with {quoted(', '.join(header), 60)})" if header else ""
     return FileError(
         f"it has no header with prompt_tokens and output_tokens, nor with the columns of "
