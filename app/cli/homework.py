@@ -1,0 +1,64 @@
+"""`batchlab homework`: a sheet for each student, worked solutions and a key."""
+
+import argparse
+from pathlib import Path
+
+from batchlab.core.errors import InputError, quoted
+from batchlab.core.words import counted, listed
+
+_LONGEST_ASSIGNMENT = 120
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "roster", metavar="ROSTER", help="one name a line, or a CSV from a spreadsheet or Canvas"
+    )
+    parser.add_argument(
+        "--out", metavar="FOLDER", required=True, help="where sheets/, solutions/ and key.csv go"
+    )
+    parser.add_argument(
+        "--assignment",
+        metavar="NAME",
+        default="Homework",
+        help="the title on the sheets; another name gives other problems (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace files of the same names in FOLDER"
+    )
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="the roster's encoding, if it is not Unicode: cp1251, …"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    # Imported here, so that the other commands start without Jinja.
+    from batchlab.app.homework import homework_files, write_folder
+    from batchlab.core.roster import read_roster
+
+    assignment = _assignment(args.assignment)
+    if not args.out.strip():
+        raise InputError("--out is empty, but must name a folder.")
+    folder = Path(args.out).expanduser()
+    roster = read_roster(args.roster, args.encoding)
+    files = homework_files(assignment, roster.students)
+    write_folder(folder, files, args.overwrite)
+
+    for note in roster.notes:
+        print(note)
+    others = [path.name for path in folder.glob("sheets/*") if f"sheets/{path.name}" not in files]
+    if others:
+        print(f"sheets/ also holds files that this run did not write: {listed(sorted(others))}.")
+    print(f"Wrote {quoted(assignment)} for {counted(len(roster.students), 'student')}:")
+    print(f"  to hand out  {folder / 'sheets'}")
+    print(f"  to keep      {folder / 'solutions'} and {folder / 'key.csv'}")
+    return 0
+
+
+def _assignment(given: str) -> str:
+    name = " ".join(given.split())
+    if not name or len(name) > _LONGEST_ASSIGNMENT or not name.isprintable():
+        raise InputError(
+            f"--assignment is {quoted(given)}, but must be a name of "
+            f"1 to {_LONGEST_ASSIGNMENT} printable characters."
+        )
+    return name
