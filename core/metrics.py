@@ -24,7 +24,7 @@ class Distribution:
     @classmethod
     def counted(cls, counts: Mapping[int, int]) -> "Distribution":
         values = sorted(counts)
-        return cls(values, [counts[value] for value in values])
+        return cls(values, list(map(counts.__getitem__, values)))
 
     def __len__(self) -> int:
         return self._ranks[-1] if self._ranks else 0

@@ -1,9 +1,7 @@
 """The GPU's side of a step: time passes, the KV cache fills and tokens come out."""
 
 import math
-from bisect import bisect_left
 from collections import deque
-from itertools import accumulate
 
 from batchlab.core.scenario import Scenario
 from batchlab.core.simulator.decoding import Decoding
@@ -54,23 +52,29 @@ class Executor:
     def _quiet_steps_ns(self, decodes: int, within_ns: float) -> list[int]:
         """Steps that only decode, up to the next finish, lack of memory or welcome arrival."""
         decoding, pool = self.decoding, self.pool
-        steps = min(decoding.ticks_to_next_finish(), LONGEST_STRETCH)
+        steps = decoding.ticks_to_next_finish()
+        if steps > LONGEST_STRETCH:
+            steps = LONGEST_STRETCH
         if within_ns < steps * self.shortest_step_ns:
             steps = math.ceil(within_ns / self.shortest_step_ns)
         steps_ns = self.timing.decode_steps_ns(decodes, decoding.cached, steps)
         if within_ns < steps * steps_ns[-1]:
-            steps = min(steps, bisect_left(list(accumulate(steps_ns)), within_ns) + 1)
+            last_start_ns = sum(steps_ns) - steps_ns[-1]
+            while last_start_ns >= within_ns:
+                steps -= 1
+                last_start_ns -= steps_ns[steps - 1]
         if pool.grows and steps > 1:
-            taken = decoding.new_blocks()  # The scheduler has paid for the first step.
-            while (more := decoding.new_blocks(steps) - taken) > pool.free:
+            # The scheduler has paid for the first step.
+            while (more := decoding.later_blocks(steps - 1)) > pool.free:
                 steps //= 2
             pool.free -= more
-        return steps_ns[:steps]
+        del steps_ns[steps:]
+        return steps_ns
 
     def _emit(self, request: Request) -> bool:
         """The token that ends a prefill. Says whether it is also the request's last."""
         if request.known > request.prompt_tokens:
-            self.decoding.gaps_ns[self.now_ns - request.last_token_ns] += 1
+            self.decoding.tally_gap(self.now_ns - request.last_token_ns, 1)
         self.record.prefilled(request, self.now_ns)
         request.known += 1
         request.last_token_ns = self.now_ns
@@ -80,11 +84,12 @@ class Executor:
         return False
 
 
-def _load_of(batch: Batch, decodes_cached: int) -> Load:
+def _load_of(batch: Batch, decodes_cached: int) -> tuple[int, int, int, int]:
+    """A `Load`'s fields. Naming them would take as long as timing the step."""
     tokens = batch.decodes
     context = pairs = decodes_cached + batch.decodes
     for request, new in batch.prefills:
         tokens += new
         context += request.computed + new
         pairs += attention_pairs(request.computed, new)
-    return Load(batch.decodes + len(batch.prefills), tokens, context, pairs)
+    return batch.decodes + len(batch.prefills), tokens, context, pairs

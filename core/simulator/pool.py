@@ -19,7 +19,8 @@ class Pool:
 
     def need(self, prompt_tokens: int, output_tokens: int) -> int:
         """The blocks of a full answer. Its last token is never fed back, so it needs no room."""
-        return self.blocks_for(prompt_tokens + max(output_tokens, self._max_output) - 1)
+        planned = output_tokens if output_tokens > self._max_output else self._max_output
+        return -(-(prompt_tokens + planned - 1) // self.block_size)
 
     def reservation(self, prompt_tokens: int, output_tokens: int) -> int:
         """The blocks taken at admission and kept to the end. A pool that grows takes none."""
@@ -29,7 +30,8 @@ class Pool:
 
     def growth(self, cached: int, new: int) -> int:
         """The further blocks that `new` tokens take after `cached` ones."""
-        return self.blocks_for(cached + new) - self.blocks_for(cached) if self.grows else 0
+        size = self.block_size
+        return (cached + new - 1) // size - (cached - 1) // size if self.grows else 0
 
     def held(self, prompt_tokens: int, output_tokens: int, cached: int) -> int:
         if self.grows:
@@ -55,7 +57,10 @@ def rejections(scenario: Scenario, traffic: Traffic) -> dict[int, str]:
         f"of a step (try {lifted})"
     )
     need = Pool(scenario, "static").need
-    rejected = {}
+    rejected: dict[int, str] = {}
+    largest = max(traffic.prompt_tokens, default=0), max(traffic.output_tokens, default=0)
+    if not longest and need(*largest) <= room:
+        return rejected
     lengths = zip(traffic.prompt_tokens, traffic.output_tokens, strict=True)
     for request, (prompt, output) in enumerate(lengths):
         if need(prompt, output) > room:

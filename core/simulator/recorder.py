@@ -8,7 +8,7 @@ from batchlab.core.simulator.request import Batch, Request
 from batchlab.core.simulator.run import Piece, Stay, Stretch
 from batchlab.core.simulator.table import Table
 
-CHECK_EVERY = 256  # Stretches between two looks at the limits and reports of progress.
+FLUSH_EVERY = 256  # Stretches.
 
 
 @dataclass(slots=True)
@@ -30,7 +30,11 @@ class Recorder:
         self.finish_ns: list[int | None] = [None] * requests
         self._limits, self._progress = limits, progress
         self._open: dict[Request, _OpenStay] = {}
-        self._tick = self._done = self._unchecked = 0
+        self._tick = self._done = self._unflushed = 0
+        # Rows gather in plain lists, since packing many at once is much cheaper than one by one.
+        self._new_stretches: list[int] = []
+        self._new_pieces: list[int] = []
+        self._new_stays: list[int] = []
 
     def admit(self, request: Request, now_ns: int) -> None:
         self._open[request] = _OpenStay(self.steps, request.known)
@@ -50,23 +54,31 @@ class Recorder:
         step, steps = self.steps, len(steps_ns)
         decodes, prefills = batch.decodes, len(batch.prefills)
         stalled = running - decodes - prefills
-        self.stretches.append(
+        self._new_stretches += (
             step, steps, start_ns, end_ns, steps_ns[-1], self._tick,
             decodes, cached, prefills, stalled, padding,
         )  # fmt: skip
         for request, tokens in batch.prefills:
-            self.pieces.append(step, request.id, request.computed, tokens)
+            self._new_pieces += (step, request.id, request.computed, tokens)
             if not request.computed:
                 self._open[request].prefill_from = step
         self.steps += steps
         if decodes:
             self._tick += steps
-        self._unchecked += 1
-        if self._unchecked == CHECK_EVERY:
-            self._unchecked = 0
+        self._unflushed += 1
+        if self._unflushed == FLUSH_EVERY:
+            self.flush()
             # Recomputing after preemptions adds pieces that no one could count beforehand.
             self._limits.check(prefill_pieces=len(self.pieces))
             self._progress(self._done)
+
+    def flush(self) -> None:
+        """Bring the three tables up to date."""
+        self.stretches.extend(self._new_stretches)
+        self.pieces.extend(self._new_pieces)
+        self.stays.extend(self._new_stays)
+        self._new_stretches, self._new_pieces, self._new_stays = [], [], []
+        self._unflushed = 0
 
     def prefilled(self, request: Request, now_ns: int) -> None:
         stay = self._open[request]
@@ -81,7 +93,7 @@ class Recorder:
 
     def release(self, request: Request) -> None:
         stay, now = self._open.pop(request), self.steps
-        self.stays.append(
+        self._new_stays += (
             request.id, request.slot, stay.admitted, stay.prefill_from,
             stay.decode_from or now, stay.left or now, now,
             stay.known, stay.tick, stay.left is None,

@@ -10,6 +10,7 @@ class Request:
     prompt_tokens: int
     output_tokens: int
     known: int  # Its prompt and what it has emitted.
+    reserved: int  # The blocks that it takes at admission; 0 where memory grows.
     computed: int = 0  # How many of those are in the KV cache.
     slot: int = 0
     last_token_ns: int = 0

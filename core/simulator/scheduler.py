@@ -23,6 +23,8 @@ class Scheduler:
     ) -> None:
         self.scenario, self.policy, self.record = scenario, policy, record
         self.prefill_first = ENGINES[scenario.engine].prefill_first
+        self.chunk = scenario.chunk or math.inf
+        self.token_budget = scenario.token_budget or math.inf
         self.arriving = arriving
         self.waiting: deque[Request] = deque()
         self.prefilling: deque[Request] = deque()
@@ -101,15 +103,15 @@ class Scheduler:
     def schedule_decodes(self) -> Batch:
         preempted = False
         if self.pool.grows:
-            while self.decoding.new_blocks() > self.pool.free:
+            while (blocks := self.decoding.next_blocks()) > self.pool.free:
                 self.preempt_newest()
                 preempted = True
-            self.pool.free -= self.decoding.new_blocks()
+            self.pool.free -= blocks
         return self.new_batch(len(self.decoding.requests), preempted)
 
     def new_batch(self, decodes: int, preempted: bool = False) -> Batch:
-        budget = self.scenario.token_budget or math.inf
-        return Batch(decodes, min(self.scenario.chunk or math.inf, budget - decodes), [], preempted)
+        left = self.token_budget - decodes
+        return Batch(decodes, left if left < self.chunk else self.chunk, [], preempted)
 
     def prefill_tokens(self, request: Request, batch: Batch) -> int:
         wanted = request.known - request.computed
@@ -129,12 +131,12 @@ class Scheduler:
         if not self.waiting or not self.free_slots:
             return False
         head = self.waiting[0]
-        return self.pool.held(head.prompt_tokens, head.output_tokens, head.known) <= self.pool.free
+        return (head.reserved or self.pool.blocks_for(head.known)) <= self.pool.free
 
     def admit_head(self) -> Request:
         request = self.waiting.popleft()
         request.slot = heappop(self.free_slots)
-        self.pool.free -= self.pool.reservation(request.prompt_tokens, request.output_tokens)
+        self.pool.free -= request.reserved
         self.prefilling.append(request)
         self.running += 1
         self.record.admit(request, self.gpu.now_ns)
@@ -150,9 +152,7 @@ class Scheduler:
 
     def release(self, request: Request) -> None:
         heappush(self.free_slots, request.slot)
-        self.pool.free += self.pool.held(
-            request.prompt_tokens, request.output_tokens, request.computed
-        )
+        self.pool.free += request.reserved or self.pool.blocks_for(request.computed)
         self.record.release(request)
 
     def next_arrival_ns(self) -> float:

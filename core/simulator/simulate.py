@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable
+from operator import attrgetter
 
 from batchlab.core.limits import COMMAND_LIMITS, Limits
 from batchlab.core.scenario import Scenario, unused_options
-from batchlab.core.simulator.pool import prefill_limit, rejections
+from batchlab.core.simulator.pool import Pool, prefill_limit, rejections
 from batchlab.core.simulator.recorder import Recorder
 from batchlab.core.simulator.request import Request
 from batchlab.core.simulator.run import Run
@@ -31,7 +32,7 @@ def simulate(
     progress: Progress | None = None,
 ) -> Run:
     rejected = rejections(scenario, traffic)
-    arriving = _in_arrival_order(traffic, rejected)
+    arriving = _in_arrival_order(traffic, rejected, Pool(scenario, policy))
     accepted = len(arriving)
     longest = prefill_limit(scenario)
     limits.check(
@@ -46,6 +47,7 @@ def simulate(
     record = Recorder(len(traffic), limits, report)
     scheduler = Scheduler(scenario, policy, arriving, record)
     scheduler.run()
+    record.flush()
     return Run(
         scenario=scenario,
         policy=policy,
@@ -63,10 +65,9 @@ def simulate(
     )
 
 
-def _in_arrival_order(traffic: Traffic, rejected: dict[int, str]) -> deque[Request]:
+def _in_arrival_order(traffic: Traffic, rejected: dict[int, str], pool: Pool) -> deque[Request]:
     arrivals, prompts, outputs = traffic.arrival_ns, traffic.prompt_tokens, traffic.output_tokens
-    return deque(
-        Request(index, arrivals[index], prompts[index], outputs[index], known=prompts[index])
-        for index in sorted(range(len(traffic)), key=arrivals.__getitem__)
-        if index not in rejected
-    )
+    reserved = map(pool.reservation, prompts, outputs)
+    requests = map(Request, range(len(traffic)), arrivals, prompts, outputs, prompts, reserved)
+    accepted = [request for request in requests if request.id not in rejected]
+    return deque(sorted(accepted, key=attrgetter("arrival_ns")))

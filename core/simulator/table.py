@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
+from struct import pack
 from typing import Generic, NamedTuple, TypeVar, cast
 
 Row = TypeVar("Row", bound=NamedTuple)
@@ -13,8 +14,9 @@ class Table(Generic[Row]):
         self._width = len(row_type._fields)
         self._cells = array("q")
 
-    def append(self, *row: int) -> None:
-        self._cells.extend(row)
+    def extend(self, cells: list[int]) -> None:
+        """Add whole rows, given end to end."""
+        self._cells.frombytes(pack(f"{len(cells)}q", *cells))  # Far faster than `array.extend`.
 
     def __len__(self) -> int:
         return len(self._cells) // self._width
@@ -27,6 +29,6 @@ class Table(Generic[Row]):
         return map(self._row_type._make, zip(*[iter(self._cells)] * self._width, strict=True))
 
     def column(self, name: str) -> Sequence[int]:
-        """A view, not a copy. No row can be appended while one exists."""
+        """A view, not a copy. No row can be added while one exists."""
         first = self._row_type._fields.index(name)
         return cast(Sequence[int], memoryview(self._cells)[first :: self._width])

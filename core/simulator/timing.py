@@ -28,22 +28,25 @@ def attention_pairs(cached: int, new: int) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    """The three timings are one formula with different coefficients."""
+    """The three timings are one formula with different coefficients.
+
+    They are whole numbers, held as floats because Python's large integers are much slower.
+    """
 
     bytes_per_ns: float
     flops_per_ns: float
-    weight_bytes: int
-    flops_per_token: int
-    bytes_per_context: int = 0
-    flops_per_request: int = 0
-    flops_per_pair: int = 0
+    weight_bytes: float
+    flops_per_token: float
+    bytes_per_context: float = 0.0
+    flops_per_request: float = 0.0
+    flops_per_pair: float = 0.0
     overhead_ns: int = 0
 
     def bytes_moved(self, load: Load, steps: int = 1) -> int:
-        return self.weight_bytes * steps + self.bytes_per_context * load.context
+        return round(self.weight_bytes * steps + self.bytes_per_context * load.context)
 
     def flops(self, load: Load) -> int:
-        return (
+        return round(
             self.flops_per_token * load.tokens
             + self.flops_per_request * load.requests
             + self.flops_per_pair * load.pairs
@@ -58,42 +61,47 @@ class Timing:
     def is_compute_bound(self, load: Load) -> bool:
         return self.compute_ns(load) > self.memory_ns(load)
 
-    def step_ns(self, load: Load) -> int:
-        return self.overhead_ns + round(max(self.memory_ns(load), self.compute_ns(load)))
+    def step_ns(self, load: tuple[int, int, int, int]) -> int:
+        """A `Load`'s time: the overhead plus the slower side. Written out for speed."""
+        requests, tokens, context, pairs = load
+        flops = self.flops_per_token * tokens + self.flops_per_request * requests
+        compute_ns = (flops + self.flops_per_pair * pairs) / self.flops_per_ns
+        memory_ns = (self.weight_bytes + self.bytes_per_context * context) / self.bytes_per_ns
+        return self.overhead_ns + round(memory_ns if memory_ns > compute_ns else compute_ns)
 
     def decode_steps_ns(self, decodes: int, cached: int, steps: int) -> list[int]:
-        """`step_ns` for each of several steps in a row that only decode, written out for speed."""
+        """`step_ns` for each of several steps in a row that only decode."""
+        if not self.bytes_per_context:
+            return [self.step_ns((decodes, decodes, 0, 0))] * steps
+        bandwidth, last_context = self.bytes_per_ns, cached + decodes * steps
         flops = (self.flops_per_token + self.flops_per_request) * decodes
-        weights, per_context = self.weight_bytes, self.bytes_per_context
-        bandwidth, peak = self.bytes_per_ns, self.flops_per_ns
-        if not per_context:
-            return [round(max(weights / bandwidth, flops / peak))] * steps
-        overhead_ns, per_pair = self.overhead_ns, self.flops_per_pair
-        times_ns = []
-        for context in range(cached + decodes, cached + decodes * (steps + 1), decodes):
-            memory_ns = (weights + per_context * context) / bandwidth
-            compute_ns = (flops + per_pair * context) / peak
-            times_ns.append(
-                overhead_ns + round(memory_ns if memory_ns > compute_ns else compute_ns)
-            )
-        return times_ns
+        moved = self.weight_bytes + self.bytes_per_context * cached
+        if (flops + self.flops_per_pair * last_context) / self.flops_per_ns > moved / bandwidth:
+            contexts = range(cached + decodes, last_context + 1, decodes)
+            return [self.step_ns((decodes, decodes, context, context)) for context in contexts]
+        # The usual case, and the simulator's hottest loop: memory bounds every step.
+        steps_ns, growth, overhead_ns = [], self.bytes_per_context * decodes, self.overhead_ns
+        for _ in range(steps):
+            moved += growth
+            steps_ns.append(overhead_ns + (moved / bandwidth).__round__())  # `round` is slower.
+        return steps_ns
 
 
 def timing_for(scenario: Scenario) -> Timing:
     model, gpu = MODELS[scenario.model], GPUS[scenario.gpu]
     if scenario.timing != "calibrated":
         peak = math.inf if scenario.timing == "flat" else gpu.flops_per_ns
-        return Timing(gpu.bytes_per_ns, peak, model.weight_bytes, 2 * model.parameters)
+        return Timing(gpu.bytes_per_ns, peak, float(model.weight_bytes), 2.0 * model.parameters)
     # The embedding is only looked up, and the output head runs once a request, not once a token.
     head = model.vocabulary * model.hidden
     body = model.parameters - 2 * head
     return Timing(
         bytes_per_ns=CALIBRATED_BANDWIDTH_SHARE * gpu.bytes_per_ns,
         flops_per_ns=CALIBRATED_PEAK_SHARE * gpu.flops_per_ns,
-        weight_bytes=BYTES_PER_PARAMETER * (body + head),
-        flops_per_token=2 * body,
-        bytes_per_context=model.kv_bytes_per_token,
-        flops_per_request=2 * head,
-        flops_per_pair=4 * model.layers * model.heads * model.head_size,
+        weight_bytes=float(BYTES_PER_PARAMETER * (body + head)),
+        flops_per_token=2.0 * body,
+        bytes_per_context=float(model.kv_bytes_per_token),
+        flops_per_request=2.0 * head,
+        flops_per_pair=4.0 * model.layers * model.heads * model.head_size,
         overhead_ns=CALIBRATED_OVERHEAD_NS,
     )
