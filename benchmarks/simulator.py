@@ -15,6 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import TypeVar
 
 from batchlab.core import Scenario, compare
@@ -36,8 +37,8 @@ def timed(work: Callable[[], T]) -> tuple[float, T]:
     return time.process_time() - start, result
 
 
-def fastest_s(scenario: Scenario, tries: int) -> float:
-    return min(timed(partial(compare, scenario))[0] for _ in range(tries))
+def compare_times_s(scenario: Scenario, tries: int) -> list[float]:
+    return [timed(partial(compare, scenario))[0] for _ in range(tries)]
 
 
 def verdict(met: bool, figures: str) -> bool:
@@ -46,8 +47,11 @@ def verdict(met: bool, figures: str) -> bool:
 
 
 def race(name: str, scenario: Scenario, target: int) -> bool:
+    # The short runs go on both sides of the long one, in case the machine's speed drifts.
+    before_s = compare_times_s(scenario, tries=3)
     naive_s, expected = timed(partial(naive.compare, scenario))
-    real_s, report = fastest_s(scenario, tries=3), compare(scenario).to_dict()
+    real_s = median(before_s + compare_times_s(scenario, tries=3))
+    report = compare(scenario).to_dict()
     unequal = list(differences({policy: report[policy] for policy in expected}, expected))
     return verdict(
         naive_s / real_s >= target and not unequal,
@@ -68,7 +72,7 @@ def repeated(scenario: Scenario, copies: int) -> Scenario:
 
 
 def seconds_and_peak_mb(scenario: Scenario, copies: int) -> tuple[float, float]:
-    seconds = fastest_s(repeated(scenario, copies), tries=2)
+    seconds = median(compare_times_s(repeated(scenario, copies), tries=max(1, 5 // copies)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
 

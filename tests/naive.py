@@ -202,7 +202,7 @@ class Server:
         def utilisation(amount: float) -> float | None:
             return min(1.0, amount / duration) if duration else None
 
-        result = {
+        result: dict[str, Any] = {
             "steps": self.steps,
             "duration_ms": ms(duration),
             "completed": len(done),
