@@ -14,7 +14,9 @@ from batchlab.core.traces.text import MB, FileError
 
 _LONGEST_TABLE_LINE = 1 * MB
 _LONGEST_JSON = 200 * MB  # A JSON document is parsed whole, and is often a single line.
-_LONGEST_CELL = 64
+_MOST_JSON_LINES = 10_000_000
+_LONGEST_CELL = 80
+_BATCH_ROWS = 256
 
 # A fraction stays text, since a float cannot hold a date to the nanosecond.
 _JSON = json.JSONDecoder(parse_float=str)
@@ -26,6 +28,13 @@ class Column:
     cells: list[str]
     places: Sequence[int]  # For each cell, its line or its position in a JSON list.
     place_noun: str
+
+    def extend(self, cells: Iterable[str]) -> None:
+        stripped = list(map(str.strip, cells))
+        self.cells.extend(stripped)
+        # Checked as they come, or a file of huge cells would fill the memory before it failed.
+        if len(longest := max(stripped, key=len)) > _LONGEST_CELL:
+            raise self.error(self.cells.index(longest), "is too long for a number or a date")
 
     def error(self, row: int, problem: str) -> FileError:
         cell = self.cells[row]
@@ -46,20 +55,15 @@ class Source(NamedTuple):
 
     def columns(self, most_rows: int) -> list[Column]:
         places = array("q")
-        cells: list[str] = []
-        for place, row in islice(self.rows, most_rows):
-            places.append(place)
-            cells += row
-        positions = self.layout.positions
-        return [
-            Column(
-                self.header[position][:_LONGEST_CELL],
-                list(map(str.strip, cells[index :: len(positions)])),
-                places,
-                self.place_noun,
-            )
-            for index, position in enumerate(positions)
-        ]
+        names = (self.header[position][:_LONGEST_CELL] for position in self.layout.positions)
+        columns = [Column(name, [], places, self.place_noun) for name in names]
+        rows = islice(self.rows, most_rows)
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            batch_places, batch_rows = zip(*batch, strict=True)
+            places.extend(batch_places)
+            for column, cells in zip(columns, zip(*batch_rows, strict=True), strict=True):
+                column.extend(cells)
+        return columns
 
 
 def source_of(texts: Iterator[str]) -> Source:
@@ -179,10 +183,13 @@ def _filled(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 def _joined(lines: Iterable[str]) -> str:
     document = bytearray()
-    for line in lines:
+    for number, line in enumerate(lines, 1):
         document += line.encode()
-        if len(document) > _LONGEST_JSON:
-            raise TooLargeError(f"it is a JSON document of over {_LONGEST_JSON // MB} MB")
+        if len(document) > _LONGEST_JSON or number > _MOST_JSON_LINES:
+            raise TooLargeError(
+                f"it is one JSON document of over {_LONGEST_JSON // MB} MB or "
+                f"{_MOST_JSON_LINES:,} lines; a CSV or JSON Lines file may be larger"
+            )
     return document.decode()
 
 

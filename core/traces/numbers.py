@@ -23,12 +23,12 @@ _NUMBER = {
 }
 # Spreadsheets use semicolons where the comma is the decimal mark.
 _USUAL_MARK = {";": ","}
-_TOKEN_DECIMALS = 9
 
 
 def decimal_mark(column: Column, others: Sequence[Column], delimiter: str, counts: bool) -> str:
     """The column's decimal mark. `counts` says that it holds whole numbers."""
-    if not any(mark in "".join(column.cells) for mark in _OTHER_MARK):
+    everything = "".join(column.cells)
+    if "." not in everything and "," not in everything:
         return "."
     for witness in (column, *others):
         if mark := _mark_shown(witness.cells):
@@ -49,34 +49,35 @@ def decimal_mark(column: Column, others: Sequence[Column], delimiter: str, count
 
 def token_counts(column: Column, mark: str) -> list[int]:
     """An empty cell counts as no tokens."""
-    counts = []
-    for row, cell in enumerate(column.cells):
-        if len(cell) < 10 and cell.isdecimal():
-            count = int(cell)
-        else:
-            billionths = scaled(cell or "0", mark, _TOKEN_DECIMALS)
-            count, fraction = divmod(billionths or 0, 10**_TOKEN_DECIMALS)
-            if billionths is None or fraction or count < 0:
-                raise column.error(row, "is not a count of tokens (a whole number, 0 or more)")
-        if count > MOST_TOKENS:
-            raise column.error(row, f"is over the limit of {MOST_TOKENS:,} tokens")
-        counts.append(count)
+    if all(map(str.isdecimal, column.cells)):  # The usual case, and several times quicker.
+        counts = list(map(int, column.cells))
+    else:
+        counts = [_token_count(column, row, mark) for row in range(len(column.cells))]
+    if max(counts, default=0) > MOST_TOKENS:
+        row = next(row for row, count in enumerate(counts) if count > MOST_TOKENS)
+        raise column.error(row, f"is over the limit of {MOST_TOKENS:,} tokens")
     return counts
 
 
 def scaled(cell: str, mark: str, decimals: int) -> int | None:
     """The number times 10 ** decimals, to the nearest whole; None if the cell is not a number."""
     whole, _, fraction = cell.partition(mark)
-    digits, shift, sign = whole + fraction, decimals - len(fraction), ""
-    if len(digits) > 40 or not digits.isdecimal():  # Not the plain, and much commoner, spelling.
-        match = _NUMBER[mark].fullmatch(cell)
-        if not match:
-            return None
-        sign, whole, fraction, exponent = match.groups("")
-        digits = "".join(filter(str.isdecimal, whole)) + fraction
-        shift = decimals - len(fraction) + int(exponent or 0)
-    size: int = int(digits) * 10**shift if shift >= 0 else round(int(digits), shift) // 10**-shift
-    return -size if sign == "-" else size
+    if len(fraction) <= decimals and (whole + fraction).isdecimal():
+        return int(whole + fraction.ljust(decimals, "0"))
+    match = _NUMBER[mark].fullmatch(cell)
+    if not match:
+        return None
+    sign, whole, fraction, exponent = match.groups("")
+    digits = int(sign + "".join(filter(str.isdecimal, whole)) + fraction)
+    shift = decimals - len(fraction) + int(exponent or 0)
+    return int(digits * 10**shift if shift >= 0 else round(digits, shift) // 10**-shift)
+
+
+def _token_count(column: Column, row: int, mark: str) -> int:
+    billionths = scaled(column.cells[row] or "0", mark, 9)
+    if billionths is None or billionths < 0 or billionths % 10**9:
+        raise column.error(row, "is not a count of tokens (a whole number, 0 or more)")
+    return billionths // 10**9
 
 
 def _mark_shown(cells: Iterable[str]) -> str | None:

@@ -104,14 +104,12 @@ def _arrivals(column: Column, unit: str, mark: str, usable: list[bool]) -> tuple
         read = dates_ns(column)
     else:
         read = [numbers.scaled(cell, mark, _DECIMALS[unit]) for cell in column.cells]
-    times = []
-    for row, time in enumerate(read):
-        if time is None and column.cells[row]:
+    for row in (row for row, time in enumerate(read) if time is None):
+        if column.cells[row]:
             raise column.error(row, f"is not a number of {unit}")
         if usable[row]:
-            if time is None:
-                raise column.error(row, "a request needs an arrival time")
-            times.append(time)
+            raise column.error(row, "a request needs an arrival time")
+    times = [time for time in compress(read, usable) if time is not None]
     first, last = min(times), max(times)
     if last - first > _LONGEST_SPAN:
         span = "100 million steps" if unit == formats.STEPS else "three years"
