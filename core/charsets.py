@@ -49,8 +49,10 @@ def _reads_as_latin(text: str) -> bool:
     text = f" {text} "
     for match in _NOT_ASCII.finditer(text):
         before, letter, after = text[match.start() - 1], match[0], text[match.end()]
-        if letter.isalpha():
-            odd = letter.isupper() and before.isalpha() and (before.islower() or after.islower())
+        if letter.isupper():
+            odd = before.isalpha() and (before.islower() or after.islower())
+        elif letter.isalpha():
+            odd = letter != "ß" and after.isupper()
         else:
             odd = letter not in _PUNCTUATION and (before.isalpha() or after.isalpha())
         if odd:

@@ -34,6 +34,7 @@ _ID = ("ID", "Student ID", "Student number", "Student no", "ID number", "SID", "
 _NAME_KEYS = frozenset(map(tables.column_key, _FULL_NAME + _FIRST_NAME + _LAST_NAME))
 _CANVAS_TEST_STUDENT = ("Student, Test", "Test Student")
 _ID_OR_EMAIL = re.compile(r"[A-Za-z-]*\d[\w-]*|[\w.+-]+@[\w.-]+")
+_RULED_LINE = re.compile(r"```\w*|[-=_]{3,}")  # What pasting a list from a document brings along.
 # Controls, zero-width spaces and direction overrides. Joiners stay: some scripts spell with them.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
@@ -77,13 +78,14 @@ def _entries(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Student]
 
 
 def _is_header(cells: list[str]) -> bool:
-    is_a_name = ", ".join(cells) in _CANVAS_TEST_STUDENT
-    return not is_a_name and not _NAME_KEYS.isdisjoint(map(tables.column_key, cells))
+    known = _NAME_KEYS.intersection(map(tables.column_key, cells))
+    # Last and First are also surnames, so alone they do not make a header.
+    is_a_name = known in ({"last"}, {"first"}) or ", ".join(cells) in _CANVAS_TEST_STUDENT
+    return bool(known) and not is_a_name
 
 
 def _listed_names(lines: list[str], skip: int, notes: list[str]) -> Iterator[tuple[int, Student]]:
-    filled = [(number, line) for number, line in enumerate(lines, 1) if not line.isspace()]
-    filled = [(number, line) for number, line in filled if number > skip]
+    filled = [(number, line) for number, line in enumerate(lines[skip:], skip + 1) if line.strip()]
     sample = [line for _, line in filled[:50]]
     if sum(map(_has_columns, sample)) > len(sample) / 2:
         raise FileError(
@@ -91,7 +93,11 @@ def _listed_names(lines: list[str], skip: int, notes: list[str]) -> Iterator[tup
             "Name (or two of them First name and Last name) and, if there is one, another ID"
         )
     notes.append("Took each line as a name.")
-    return ((number, Student(name)) for number, line in filled if (name := _lone_name(line)))
+    for number, line in filled:
+        if line.startswith('"') and line.count('"') == 1:
+            raise FileError(f"line {number:,} has a quotation mark that is not closed")
+        if name := _lone_name(line):
+            yield number, Student(name)
 
 
 def _has_columns(line: str) -> bool:
@@ -164,6 +170,8 @@ def _without_repeats(entries: Iterator[tuple[int, Student]], notes: list[str]) -
     for line, student in entries:
         if max(map(len, student)) > LONGEST_NAME:
             raise FileError(f"line {line:,} has a name or id of over {LONGEST_NAME} characters")
+        if _RULED_LINE.fullmatch(student.name) and not student.id:
+            continue
         if student.id not in by_id:
             students.append(student)
             if student.id:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
 
@@ -46,7 +47,10 @@ def _file_stems(students: Sequence[Student]) -> Iterator[str]:
 
 def _slug(text: str, most_bytes: int) -> str:
     """Letters, their marks and digits, in any script. File systems limit bytes, not letters."""
-    kept = (each if unicodedata.category(each)[0] in "LMN" else " " for each in text.lower())
+    # Under an old locale, a file's name cannot hold every letter.
+    encoding = sys.getfilesystemencoding()
+    text = text.lower().encode(encoding, errors="ignore").decode(encoding)
+    kept = (each if unicodedata.category(each)[0] in "LMN" else " " for each in text)
     slug = "-".join("".join(kept).split())
     return slug.encode()[:most_bytes].decode(errors="ignore").rstrip("-")
 
