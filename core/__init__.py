@@ -3,5 +3,6 @@
 from batchlab.core.comparison import Comparison, compare
 from batchlab.core.errors import InputError
 from batchlab.core.scenario import Scenario
+from batchlab.core.sweeps import sweep
 
-__all__ = ["Comparison", "InputError", "Scenario", "compare"]
+__all__ = ["Comparison", "InputError", "Scenario", "compare", "sweep"]

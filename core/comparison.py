@@ -30,6 +30,12 @@ class Comparison:
         """How many times sooner continuous batching finishes; None if nothing ran."""
         return speedup(self.static, self.continuous)
 
+    def _repr_markdown_(self) -> str:
+        """A notebook shows a comparison as a table."""
+        from batchlab.core.report import markdown  # It imports this module.
+
+        return markdown(self)
+
     def to_dict(self, detail: bool = False) -> dict[str, Any]:
         """What `batchlab compare --json` prints."""
         traffic = self.traffic

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from batchlab.core.errors import TooLargeError
 from batchlab.core.options import MOST_REQUESTS
+from batchlab.core.scenario import Scenario
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,14 @@ class Limits:
 
 COMMAND_LIMITS = Limits(MOST_REQUESTS, 1_000_000_000, 20_000_000)
 PAGE_LIMITS = Limits(25_000, 10_000_000, 300_000)
+
+
+def effort(scenario: Scenario) -> int:
+    """A rough size of a run, in short requests, without generating its traffic."""
+    prompt, output = scenario.prompt_mean, scenario.output_mean
+    if trace := scenario.trace:
+        count = min(scenario.requests, len(trace.prompt_tokens)) or 1
+        prompt = sum(trace.prompt_tokens[:count]) / count
+        output = sum(trace.output_tokens[:count]) / count
+    pieces = prompt / (scenario.chunk or scenario.token_budget or prompt)
+    return round(scenario.requests * (1 + pieces / 4 + output / 500))

@@ -17,6 +17,10 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if value >= 99.95 or value == 0 else f"{value:.1f}"
 
 
+def whole(value: float | None) -> str:
+    return NO_VALUE if value is None else f"{value:,.0f}"
+
+
 def duration(ms: float | None) -> str:
     if ms is None:
         return NO_VALUE

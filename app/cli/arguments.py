@@ -1,0 +1,88 @@
+"""Command-line flags from the option table, and refusals in one sentence."""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+from batchlab.core.errors import InputError, quoted
+from batchlab.core.options import OPTIONS, Option, given_twice, nearest
+from batchlab.core.scenario import Scenario, unused_options
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # Abbreviations would stop working when a later option made them ambiguous.
+        super().__init__(**settings, allow_abbrev=False)
+        # So that `--rate -1e3` or `-inf` reaches the option table, and is refused in its words.
+        self._negative_number_matcher = re.compile(r"-(\d|\.\d|inf|nan)", re.IGNORECASE)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        parsed, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            word = unknown[0].split("=")[0]
+            hint = nearest(word, self._option_string_actions) or f"; see {self.prog} --help."
+            raise InputError(f"There is no option {quoted(word)}{hint}")
+        return parsed, unknown
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help.")
+
+
+class Once(argparse.Action):
+    """argparse would let the last of two values win in silence."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        if (first := getattr(namespace, self.dest)) is not None:
+            raise given_twice(self.dest, first, values)
+        setattr(namespace, self.dest, values)
+
+
+def add_options(parser: argparse.ArgumentParser, title: str, options: Iterable[Option]) -> None:
+    group = parser.add_argument_group(title)
+    for option in options:
+        default = option.default_from or option.default
+        group.add_argument(
+            f"--{option.name.replace('_', '-')}",
+            action=Once,
+            metavar={"choice": "NAME", "file": "FILE", "whole": "N", "number": "X"}[option.kind],
+            help=f"{option.help} Takes {option.allowed}. Default: {default}.".replace("%", "%%"),
+        )
+
+
+def add_scenario_options(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options]"
+    add_options(parser, "what to simulate", OPTIONS.values())
+
+
+def value_of(args: argparse.Namespace, option: Option) -> Any:
+    raw = getattr(args, option.name)
+    return option.default if raw is None else option.parse(raw)
+
+
+def given_options(args: argparse.Namespace) -> dict[str, str]:
+    return {name: value for name in OPTIONS if (value := getattr(args, name)) is not None}
+
+
+def scenario_from(options: dict[str, Any]) -> Scenario:
+    """Says on standard error how a trace was read, and which of the options have no effect."""
+    scenario = Scenario(**options)
+    if scenario.trace:
+        from batchlab.core.traces import describe
+
+        note(describe(scenario.trace))
+    for name, why in unused_options(scenario).items():
+        if name in options:
+            note(f"{name} has no effect: {why}.")
+    return scenario
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)

@@ -1,0 +1,65 @@
+"""`batchlab serve`"""
+
+import argparse
+import os
+import re
+
+from batchlab.app.cli import arguments
+from batchlab.core.errors import InputError, quoted
+from batchlab.core.options import Option
+
+PORT = Option("port", "Port", "whole", 5006, "The port; 0 picks a free one.", high=65535)
+PROCS = Option("procs", "Processes", "whole", 1, "How many server processes.", low=1, high=64)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Example, for a class on the same network: batchlab serve --room"
+    parser.add_argument("--no-browser", action="store_true", help="Do not open a browser.")
+    parser.add_argument(
+        "--room",
+        action="store_true",
+        help="Let other devices on this network in, and print the address to give them.",
+    )
+    parser.add_argument(
+        "--address",
+        action=arguments.Once,
+        help="The address to listen on. Default: 127.0.0.1, or with --room all of them.",
+    )
+    parser.add_argument(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="HOST[:PORT]",
+        help="A further name under which browsers reach the page, such as a proxy's. Repeatable.",
+    )
+    parser.add_argument(
+        "--prefix", action=arguments.Once, metavar="/PATH", help="Serve under this path."
+    )
+    arguments.add_options(parser, "server", (PORT, PROCS))
+
+
+def run(args: argparse.Namespace) -> int:
+    port, procs = arguments.value_of(args, PORT), arguments.value_of(args, PROCS)
+    prefix = (args.prefix or "").strip("/")
+    if not re.fullmatch(r"[\w/-]*", prefix, re.ASCII):
+        raise InputError(f"prefix is {quoted(args.prefix)}, but must be a path such as /batchlab.")
+    if args.address is not None and not args.address.strip():
+        raise InputError("address is empty, but must be an address such as 127.0.0.1.")
+    for origin in args.allow_origin:
+        if not re.fullmatch(r"[\w.*-]+(:\d{1,5})?", origin):
+            raise InputError(
+                f"allow-origin is {quoted(origin)}, but must be like example.edu:8080."
+            )
+    if procs > 1 and not hasattr(os, "fork"):
+        arguments.note("This system cannot fork, so one server process runs.")
+        procs = 1
+
+    from batchlab.app import network
+
+    # Before Panel is imported, so that a port in use is reported at once.
+    site = network.listen(args.address or ("0.0.0.0" if args.room else "127.0.0.1"), port)
+
+    from batchlab.app.server import serve
+
+    serve(site, prefix and f"/{prefix}", args.allow_origin, procs, not args.no_browser)
+    return 0

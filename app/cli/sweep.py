@@ -1,0 +1,108 @@
+"""`batchlab sweep`"""
+
+import argparse
+import json
+import os
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+from batchlab.app.cli import arguments
+from batchlab.app.cli.progress import progress_line
+from batchlab.core import report, sweeps, words
+from batchlab.core.comparison import JSON_FORMAT
+from batchlab.core.errors import OptionError, quoted
+from batchlab.core.options import Option, Value, option_named
+from batchlab.core.summary import FIGURES, setting
+from batchlab.core.sweeps import SEEDS, SweepRow, Task
+
+JOBS = Option("jobs", "Jobs", "whole", 1, "How many processes to use.", low=1, high=1024)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Example: batchlab sweep --preset chat --over slots=64,128,256 --seeds 3"
+    parser.add_argument(
+        "--over",
+        action=arguments.Once,
+        required=True,
+        metavar="NAME=V1,V2,...",
+        help="The option to vary, and its values.",
+    )
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="Print every run as JSON.")
+    output.add_argument("--csv", action="store_true", help="Print every run as CSV.")
+    arguments.add_options(parser, "how much to run", (SEEDS, JOBS))
+    arguments.add_scenario_options(parser)
+    parser.usage = "%(prog)s --over NAME=V1,V2,... [options]"
+
+
+def run(args: argparse.Namespace) -> int:
+    name, values = _swept(args.over)
+    seeds, jobs = arguments.value_of(args, SEEDS), arguments.value_of(args, JOBS)
+    options: dict[str, Any] = arguments.given_options(args)
+    if name in options:
+        option_named(name).parse(options[name])
+    # The largest, so that a sweep over `requests` reads enough of a trace.
+    scenario = arguments.scenario_from(options | {name: max(values)})
+    tasks = sweeps.plan(scenario, name, values, seeds)
+    rows = _run_all(tasks, min(jobs, len(tasks), os.cpu_count() or 1))
+    if args.json:
+        print(json.dumps({"format": JSON_FORMAT, "rows": [row.to_dict() for row in rows]}))
+    elif args.csv:
+        print(report.csv_text(map(sweeps.flat_row, rows)), end="")
+    else:
+        if name not in ("model", "gpu", "engine", "timing", "preset"):
+            print(setting(scenario))
+        print(f"Static → continuous{f', medians of {seeds:,} seeds' if seeds > 1 else ''}.\n")
+        print(_table(name, [rows[first : first + seeds] for first in range(0, len(rows), seeds)]))
+    if rejecting := sum(row.static.rejected > 0 for row in rows):
+        arguments.note(
+            f"Requests were rejected in {words.counted(rejecting, 'run')}; `batchlab compare` says why."
+        )
+    return 0
+
+
+def _swept(text: str) -> tuple[str, list[Value]]:
+    name, equals, values = text.partition("=")
+    if not equals:
+        raise OptionError(f"over is {quoted(text)}, but must be like slots=1,2,4.")
+    option = sweeps.sweepable(name.strip().replace("-", "_"))
+    return option.name, [option.parse(value) for value in values.split(",")]
+
+
+def _run_all(tasks: list[Task], jobs: int) -> list[SweepRow]:
+    executor = None
+    if jobs > 1:
+        from concurrent.futures import ProcessPoolExecutor  # Slow to import.
+
+        executor = ProcessPoolExecutor(jobs)
+    rows: list[SweepRow] = []
+    total = sum(task.seeds for task in tasks)
+    try:
+        with progress_line("runs") as progress:
+            for row in sweeps.run_tasks(tasks, executor):
+                rows.append(row)
+                progress("sweep", len(rows), total)
+    finally:
+        if executor:
+            executor.shutdown(cancel_futures=True)
+    return rows
+
+
+def _table(name: str, groups: list[list[SweepRow]]) -> str:
+    def middle(rows: list[SweepRow], figure: Callable[[SweepRow], float | None]) -> float | None:
+        values = [value for row in rows if (value := figure(row)) is not None]
+        return median(values) if values else None
+
+    def both(rows: list[SweepRow], key: str) -> str:
+        figure = FIGURES[key]
+        static = middle(rows, lambda row: figure.value(row.static))
+        continuous = middle(rows, lambda row: figure.value(row.continuous))
+        return f"{figure.text(static)} → {figure.text(continuous)}"
+
+    keys = ("throughput", "latency", "ttft", "itl")
+    lines = [[name, "Speed-up", *(FIGURES[key].name for key in keys)]]
+    for rows in groups:
+        speedup = words.times(middle(rows, lambda row: row.speedup))
+        lines.append([str(rows[0].value), speedup, *(both(rows, key) for key in keys)])
+    return report.aligned(lines)

@@ -1,0 +1,167 @@
+"""The Bokeh figures. Each is built once per process, with named and empty sources.
+
+A figure costs a server far more to build than a simulation does, so visitors share these. In the
+browser, assets/scripts/stage.js fills the sources from each picture and colours each role.
+"""
+
+import json
+from functools import cache
+from typing import Any
+
+from bokeh import models
+from bokeh.embed import json_item
+from bokeh.model import Model
+from bokeh.transform import transform
+
+from batchlab.core.pictures.chart import SERIES
+from batchlab.core.pictures.drawing import REQUEST_COLOURS
+
+BOX = {edge: edge for edge in ("left", "right", "bottom", "top")}
+HEAT_COLOURS = 9
+
+
+def themed(model: Model, **roles: str | list[str]) -> Any:
+    """Notes which CSS variable each property takes. Bokeh cannot read those by itself."""
+    model.tags = [json.dumps(roles)]
+    return model
+
+
+def _palette(roles: list[str], high: float) -> Any:
+    mapper = models.LinearColorMapper(palette=["grey"] * len(roles), low=0, high=high)
+    return themed(mapper, palette=roles)
+
+
+class _Canvas:
+    """A plot with no tools, so that it never captures a page's scrolling."""
+
+    def __init__(self) -> None:
+        self.plot: Any = models.Plot(
+            x_range=models.Range1d(0, 1),
+            y_range=models.Range1d(0, 1),
+            sizing_mode="stretch_both",
+            toolbar_location=None,
+            title=None,
+            background_fill_color=None,
+            border_fill_color=None,
+            outline_line_color=None,
+            min_border=2,
+            min_border_right=16,
+        )
+        self._sources: dict[str, Any] = {}
+
+    def axis(self, name: str, side: str, grid: bool, **style: Any) -> None:
+        ticker = models.FixedTicker(ticks=[])
+        axis = models.LinearAxis(
+            name=name, ticker=ticker, axis_line_color=None, major_tick_line_color=None,
+            minor_tick_line_color=None, major_tick_out=0, major_tick_in=0,
+            axis_label_text_font_style="normal", **style,
+        )  # fmt: skip
+        roles = {"color": "muted", "font": "font", "font_size": "size"}
+        labels = ("major_label", "axis_label")
+        themed(axis, **{f"{at}_text_{key}": role for at in labels for key, role in roles.items()})
+        self.plot.add_layout(axis, side)
+        if grid:
+            lines = models.Grid(dimension=int(name == "y"), ticker=ticker)
+            self.plot.add_layout(themed(lines, grid_line_color="grid"))
+
+    def layer(self, source: str, glyph: Model, *columns: str, **roles: str) -> None:
+        if source not in self._sources:
+            empty: Any = {column: [] for column in columns}
+            self._sources[source] = models.ColumnDataSource(empty, name=source)
+        self.plot.add_glyph(self._sources[source], themed(glyph, **roles))
+
+    def boxes(self, source: str, *columns: str, roles: dict[str, str], **style: Any) -> None:
+        glyph = models.Quad(**BOX, **{"line_color": None, **style})
+        self.layer(source, glyph, *BOX, *columns, **roles)
+
+    def text(self, source: str, *columns: str, roles: dict[str, str], **style: Any) -> None:
+        glyph = models.Text(x="x", y="y", text="text", **style)
+        roles = {"text_font": "font", "text_font_size": "size", **roles}
+        self.layer(source, glyph, "x", "y", "text", *columns, **roles)
+
+    def to_json(self) -> str:
+        return json.dumps(json_item(self.plot), separators=(",", ":"))
+
+
+def _lane() -> _Canvas:
+    canvas = _Canvas()
+    canvas.axis("x", "below", grid=True, major_label_policy=models.NoOverlap(min_distance=12))
+    canvas.axis("y", "left", grid=False, major_label_standoff=4)
+    roles = [f"request-{index}" for index in range(REQUEST_COLOURS)]
+    colour = transform("colour", _palette(roles, REQUEST_COLOURS - 1))
+    # A pattern is cheap only as a constant, so each hatched state has a layer of its own.
+    hatched: dict[str, Any] = {"hatch_pattern": "/", "hatch_scale": 7, "hatch_weight": 1}
+    padding = {"fill_color": "padding", "hatch_color": "hatch"}
+    canvas.boxes("idle", roles={"fill_color": "idle"})
+    canvas.boxes("padding", roles=padding, **hatched)
+    canvas.boxes("bars", "colour", roles={}, fill_color=colour)
+    canvas.boxes("prefill", roles={}, fill_color="black", fill_alpha=0.45)
+    dotted: dict[str, Any] = {"hatch_pattern": ".", "hatch_scale": 6, "hatch_color": "white"}
+    canvas.boxes("recompute", roles={}, fill_color=None, **dotted)
+    canvas.boxes("blank", roles={"fill_color": "paper"})
+    canvas.boxes("stalled", "colour", roles={}, fill_color=colour, fill_alpha=0.3)
+    for state in ("generating", "prefill", "stalled"):
+        canvas.boxes(f"count_{state}", roles={"fill_color": state})
+    canvas.boxes("count_padding", roles=padding, **hatched)
+    upright: dict[str, Any] = {"x0": "x", "x1": "x", "y0": "bottom", "y1": "top"}
+    step_lines = models.Segment(**upright, line_alpha=0.3)
+    canvas.layer("step_lines", step_lines, "x", "bottom", "top", line_color="paper")
+    canvas.text(
+        "names", roles={"text_color": "on-request"}, anchor="center", text_font_style="bold"
+    )
+    canvas.boxes("waits", "colour", roles={}, fill_color=colour)
+    for source, role in (
+        ("queue", "strip"),
+        ("memory_bound", "strip"),
+        ("compute_bound", "warm"),
+        ("held", "held"),
+        ("filled", "filled"),
+    ):
+        canvas.boxes(source, roles={"fill_color": role})
+    rule = models.Segment(x0="left", x1="right", y0="y", y1="y", line_dash="dotted")
+    canvas.layer("rules", rule, "left", "right", "y", line_color="muted")
+    arrival = models.Scatter(
+        x="x", y="y", marker="triangle", size=9, fill_color=colour, line_width=0.5
+    )
+    canvas.layer("arrivals", arrival, "x", "y", "colour", line_color="muted")
+    eviction = models.Scatter(x="x", y="y", marker="x", size=12, line_width=3)
+    canvas.layer("preemptions", eviction, "x", "y", line_color="danger")
+    finish = models.Segment(**upright, line_width=1.5)
+    canvas.layer("finish", finish, "x", "bottom", "top", line_color="ink")
+    canvas.text(
+        "notes", roles={"text_color": "muted", "background_fill_color": "paper", "text_font_size": "small"},
+        anchor="center_right", x_offset=-3, padding=(0, 3), background_fill_alpha=0.85, border_radius=3,
+    )  # fmt: skip
+    for outlined in ("marker", "lit"):
+        canvas.boxes(outlined, roles={"line_color": "ink"}, fill_color=None, line_width=2)
+    return canvas
+
+
+def _chart() -> _Canvas:
+    canvas = _Canvas()
+    canvas.axis("x", "below", grid=False, major_label_policy=models.NoOverlap(min_distance=8))
+    canvas.axis("y", "left", grid=True)
+    series = transform("series", _palette(list(SERIES), len(SERIES) - 1))
+    heat = transform("heat", _palette([f"heat-{index}" for index in range(HEAT_COLOURS)], 1))
+    canvas.boxes("cells", "heat", roles={"line_color": "paper"}, fill_color=heat, line_width=0.5)
+    canvas.boxes("chosen", roles={"line_color": "warm"}, fill_color=None, line_width=3)
+    band = models.VArea(x="x", y1="low", y2="high", fill_alpha=0.18)
+    canvas.layer("band", band, "x", "low", "high", fill_color="continuous")
+    rule = models.MultiLine(xs="xs", ys="ys", line_dash="dotted", line_width=1.5)
+    canvas.layer("rules", rule, "xs", "ys", line_color="muted")
+    for source, dash in (("dashed", "dashed"), ("lines", "solid")):
+        line = models.MultiLine(xs="xs", ys="ys", line_color=series, line_width=2.5, line_dash=dash)
+        canvas.layer(source, line, "xs", "ys", "series")
+    dot = models.Scatter(x="x", y="y", size=7, fill_color=series)
+    canvas.layer("dots", dot, "x", "y", "series", line_color="paper")
+    ring = models.Scatter(x="x", y="y", size=15, fill_color=None, line_width=2)
+    canvas.layer("rings", ring, "x", "y", line_color="ink")
+    canvas.text(
+        "notes", "anchor", roles={"text_color": "ink"}, anchor={"field": "anchor"}, padding=(2, 6)
+    )
+    return canvas
+
+
+@cache
+def figure_json(kind: str) -> str:
+    return {"lane": _lane, "chart": _chart}[kind]().to_json()

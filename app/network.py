@@ -1,0 +1,64 @@
+"""Where the server listens, and the names under which browsers may reach it."""
+
+import errno
+import ipaddress
+import socket
+from dataclasses import dataclass
+
+import psutil
+from tornado.netutil import bind_sockets
+
+from batchlab.core.errors import InputError, quoted
+
+
+@dataclass(frozen=True)
+class Site:
+    sockets: list[socket.socket]
+    port: int
+    own_host: str  # For a browser on this machine.
+    room_hosts: list[str]  # For other devices, the likeliest first. Empty if they cannot connect.
+
+    @property
+    def origins(self) -> list[str]:
+        """A page from any other origin may not open a websocket here."""
+        hosts = ["localhost", "127.0.0.1", self.own_host, *self.room_hosts]
+        if self.room_hosts:
+            name = socket.gethostname().lower()
+            hosts += [name, name.removesuffix(".local") + ".local"]
+        # Bokeh cannot list an IPv6 address as an origin.
+        return [f"{host}:{self.port}" for host in dict.fromkeys(hosts) if ":" not in host]
+
+
+def listen(address: str, port: int) -> Site:
+    try:
+        sockets = bind_sockets(port, address, backlog=512)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise InputError(
+                f"Port {port} is in use, perhaps by another batchlab. Stop that, or add "
+                f"--port {port % 65535 + 1}."
+            ) from None
+        why = getattr(error, "strerror", None) or "it is not a host name"
+        raise InputError(
+            f"Cannot listen on address {quoted(address)}, port {port}: {why}."
+        ) from None
+    bound, port = sockets[0].getsockname()[:2]
+    ip = ipaddress.ip_address(bound)
+    if ip.is_unspecified:
+        return Site(sockets, port, "localhost", lan_addresses())
+    if ip.is_loopback:
+        return Site(sockets, port, "localhost" if bound in ("127.0.0.1", "::1") else bound, [])
+    return Site(sockets, port, address, [address])
+
+
+def lan_addresses() -> list[str]:
+    """This machine's IPv4 addresses, read from its interfaces, so that it works with no internet."""
+    up = {name for name, status in psutil.net_if_stats().items() if status.isup}
+    virtual = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "tun", "utun", "tailscale")
+    found = [
+        (name.lower().startswith(virtual), entry.address.startswith("169.254."), entry.address)
+        for name, entries in psutil.net_if_addrs().items()
+        for entry in entries
+        if name in up and entry.family == socket.AF_INET and not entry.address.startswith("127.")
+    ]
+    return [address for *_, address in sorted(found)]

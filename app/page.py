@@ -1,0 +1,28 @@
+"""The whole app: a shell of our own around one component."""
+
+from functools import cache
+
+import jinja2
+import panel as pn
+from panel.io.resources import _env
+
+from batchlab.app import layouts, resources
+from batchlab.app.component import Bridge
+
+
+class Page(Bridge):
+    """Draws into the shell, and is the only part of batchlab that touches the address bar."""
+
+    _esm = resources.script("page")
+
+
+def page() -> pn.Template:
+    pn.extension()
+    return pn.Template(_shell(), items={"page": Page(margin=0)}, location=False)
+
+
+@cache
+def _shell() -> jinja2.Template:
+    # Panel's environment, since the shell extends Panel's base template.
+    shell = {"frame": layouts.frame("page"), "stylesheet": resources.stylesheet()}
+    return _env.from_string(resources.read("templates", "shell.html"), globals=shell)

@@ -1,0 +1,25 @@
+"""The address at which a classroom reaches this server, and its QR code."""
+
+import os
+from urllib.parse import urlsplit
+
+import segno
+
+ADDRESS_VARIABLE = "BATCHLAB_ROOM"  # Such as 192.168.1.20:5006. `serve --room` sets it.
+LONGEST_QR_LINK = 600  # Longer links make codes too fine to scan from a seat.
+
+
+def is_local(link: str) -> bool:
+    return urlsplit(link).hostname in ("localhost", "127.0.0.1", "::1")
+
+
+def for_the_room(link: str) -> str:
+    """The lecturer's browser is at localhost, which means nothing to a phone."""
+    address = os.environ.get(ADDRESS_VARIABLE)
+    return urlsplit(link)._replace(netloc=address).geturl() if address and is_local(link) else link
+
+
+def qr_code(link: str) -> str | None:
+    if len(link) > LONGEST_QR_LINK:
+        return None
+    return str(segno.make(link, micro=False).svg_data_uri(border=3, light="white", omitsize=True))

@@ -1,0 +1,48 @@
+"""Runs the page on Panel's server, on sockets that are already open."""
+
+import asyncio
+import os
+import webbrowser
+
+from bokeh.server.server import BaseServer
+from bokeh.server.tornado import BokehTornado
+from panel.io.application import build_applications
+from panel.io.server import get_static_routes
+from tornado.httpserver import HTTPServer
+from tornado.ioloop import IOLoop
+
+from batchlab.app import layouts, room
+from batchlab.app.figures import figure_json
+from batchlab.app.network import Site
+from batchlab.app.page import page
+
+
+def serve(site: Site, prefix: str, origins: list[str], procs: int, open_browser: bool) -> None:
+    url = f"http://{site.own_host}:{site.port}{prefix}/"
+    if site.room_hosts:
+        os.environ.setdefault(room.ADDRESS_VARIABLE, f"{site.room_hosts[0]}:{site.port}")
+    # The first visitor should not wait for these, and forked processes share them.
+    figure_json("lane"), figure_json("chart"), layouts.layout("compare", "")
+    print(f"batchlab is at {url}  (Ctrl+C stops it)")
+    for host in site.room_hosts:
+        print(f"For the room:  http://{host}:{site.port}{prefix}/  (Share shows it as a QR code)")
+    print(end="", flush=True)
+    parent = os.getpid()
+    is_first = all(os.fork() for _ in range(procs - 1))
+    if is_first and open_browser:
+        webbrowser.open(url)
+    asyncio.run(_run(site, prefix, origins, None if is_first else parent))
+
+
+async def _run(site: Site, prefix: str, origins: list[str], parent: int | None) -> None:
+    application = BokehTornado(
+        build_applications({"/": page}, title="batchlab", location=False),
+        prefix=prefix,
+        extra_websocket_origins=[*site.origins, *origins],
+        extra_patterns=get_static_routes({}),
+    )
+    http = HTTPServer(application, xheaders=True)
+    http.add_sockets(site.sockets)
+    BaseServer(IOLoop.current(), application, http).start()
+    while parent is None or os.getppid() == parent:  # A forked server ends with the first one.
+        await asyncio.sleep(0.5)

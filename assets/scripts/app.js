@@ -1,0 +1,142 @@
+// Puts Python's replies on the screen. The page, the notebook component and an export all use it.
+import { fill, on, setText } from "./bind.js";
+import { Client } from "./client.js";
+import { showControls, wireControls } from "./controls.js";
+import { wireDownloads } from "./download.js";
+import { wireKeys } from "./keys.js";
+import { wireLesson } from "./lesson.js";
+import { Overview } from "./overview.js";
+import { Player } from "./player.js";
+import { wirePointer } from "./pointer.js";
+import { startQuiz } from "./quiz.js";
+import { Stage } from "./stage.js";
+
+const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+
+/** Fires "state" after each reply, and "layout" when a new view or scene has been set. */
+export class App extends EventTarget {
+  /** @type {Map<string, Stage>} */ stages = new Map();
+  picture = {};
+  state = null;
+  player = null;
+  #overview = null;
+  #waiting = [];
+
+  /** @param {HTMLElement} root @param {import("./client.js").Backend} backend @param {EventTarget} keyScope */
+  constructor(root, backend, keyScope) {
+    super();
+    this.root = root;
+    this.main = root.querySelector(".view");
+    this.client = new Client(backend, {
+      reply: (reply) => this.show(reply),
+      more: (more) => this.#place({ ...this.picture, ...more, charts: { ...this.picture.charts, ...more.charts } }),
+      busy: (busy) => this.#setBusy(busy),
+    });
+    [wireControls, wirePointer, wireLesson, wireDownloads].forEach((wire) => wire(this));
+    wireKeys(this, keyScope);
+    on(root, "click", "[data-theme-switch]", () => {
+      const theme = (root.dataset.theme || (darkScheme.matches ? "dark" : "light")) === "dark" ? "light" : "dark";
+      this.setTheme(theme);
+      this.client.change({ theme });
+    });
+    darkScheme.addEventListener("change", () => this.stages.forEach((stage) => stage.applyTheme()));
+  }
+
+  get view() {
+    return this.state?.query.view ?? "compare";
+  }
+
+  /** Only the app itself has other views to go to. */
+  get canNavigate() {
+    return this.root.matches(".page:not(.embedded)");
+  }
+
+  /** Starts from a reply that came with the page. @param {any} reply */
+  begin(reply) {
+    Object.assign(this.client, { query: Object.entries(reply.state.query), layout: reply.layout.key });
+    this.show(reply);
+    this.#setBusy(false);
+  }
+
+  /** @param {any} reply */
+  show(reply) {
+    if (reply.error) {
+      if (this.state) showControls(this);
+      return this.refuse([reply.error]);
+    }
+    this.state = reply.state;
+    this.refuse(reply.state.alerts);
+    this.root.classList.toggle("embedded", reply.state.query.embed === "1");
+    if (!("theme" in this.client.changes)) this.setTheme(reply.state.query.theme);
+    if (reply.layout) this.#setLayout(reply.layout);
+    this.#place({ ...JSON.parse(reply.picture), trace: reply.trace });
+    showControls(this);
+    this.player?.load(this.picture.playback);
+    this.#overview?.load(this.picture.charts.overview);
+    this.dispatchEvent(new Event("state"));
+    if (reply.layout) this.dispatchEvent(new Event("layout"));
+  }
+
+  /** @param {string | undefined} theme */
+  setTheme(theme = "") {
+    if (this.root.dataset.theme === theme) return;
+    this.root.dataset.theme = theme;
+    this.stages.forEach((stage) => stage.applyTheme());
+  }
+
+  /** @param {string[]} sentences */
+  refuse(sentences) {
+    const alert = this.root.querySelector("[role=alert]");
+    alert.hidden = !sentences.length;
+    setText(alert, sentences.join("\n"));
+  }
+
+  /** @param {string} sentence */
+  say(sentence) {
+    setText(this.root.querySelector("[data-status]"), sentence);
+  }
+
+  /** Resolves once no picture is being waited for. */
+  async settled() {
+    while (this.main.ariaBusy === "true") await new Promise((resolve) => this.#waiting.push(resolve));
+  }
+
+  remove() {
+    this.player?.pause();
+    this.stages.forEach((stage) => stage.remove());
+    this.stages = new Map();
+  }
+
+  #setBusy(busy) {
+    this.main.ariaBusy = String(busy);
+    if (!busy) this.#waiting.splice(0).forEach((resolve) => resolve());
+  }
+
+  #setLayout({ html, figures }) {
+    this.remove();
+    this.root.querySelector(".tip").hidden = true;
+    this.main.innerHTML = html; // From our templates. Users' text only ever goes through `fill`.
+    for (const host of this.main.querySelectorAll("[data-figure]")) {
+      this.stages.set(host.dataset.chart, new Stage(host, figures[host.dataset.figure]));
+    }
+    const [player, overview, quiz] = [".player", ".overview", ".quiz"].map((part) => this.main.querySelector(part));
+    this.player = player && new Player(player, this.stages);
+    this.#overview = overview && new Overview(overview, this.stages.get("overview"), this.client);
+    if (quiz) startQuiz(quiz);
+  }
+
+  #place(picture) {
+    this.picture = picture;
+    fill(this.main, picture);
+    for (const [name, stage] of this.stages) {
+      if (stage.picture !== picture.charts?.[name]) stage.show(picture.charts?.[name]);
+    }
+  }
+}
+
+/** Tells a page that frames this one how tall to make the frame. @param {HTMLElement} root */
+export function reportHeight(root) {
+  if (parent === window) return;
+  root.classList.add("framed");
+  new ResizeObserver(() => parent.postMessage({ batchlabHeight: Math.ceil(root.getBoundingClientRect().height) }, "*")).observe(root);
+}

@@ -1,0 +1,29 @@
+// A scene's prediction, an exercise's check, and turning from one scene to the next.
+import { on } from "./bind.js";
+import { prefersStillness } from "./player.js";
+
+/** @param {import("./app.js").App} app */
+export function wireLesson(app) {
+  const { root } = app;
+  on(root, "click", "[data-reveal]", (button) => reveal(app, button.dataset.reveal));
+  on(root, "click", "[data-check]", async () => {
+    await app.settled();
+    root.querySelector(".verdict")?.removeAttribute("hidden");
+  });
+  on(root, "input", ".lesson .controls", () => root.querySelector(".verdict")?.setAttribute("hidden", ""));
+}
+
+/** @param {import("./app.js").App} app @param {string} guess */
+function reveal({ root, player }, guess) {
+  root.querySelector(".lesson").classList.remove("held-back");
+  root.querySelector("[data-guess]").textContent = guess;
+  root.querySelector(".story .result").focus({ preventScroll: true });
+  if (!prefersStillness()) player?.toggle();
+}
+
+/** A clicker has two buttons, so forward first reveals what is held back.
+ * @param {import("./app.js").App} app @param {number} by */
+export function turnScene(app, by) {
+  if (by > 0 && app.root.querySelector(".held-back")) reveal(app, "");
+  else if (app.canNavigate) app.root.querySelector(`[data-turn="${by}"]`)?.click();
+}

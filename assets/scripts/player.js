@@ -1,0 +1,94 @@
+// Playback. It slides a curtain over finished timelines, so nothing is repainted or asked for.
+import { setText } from "./bind.js";
+
+export const prefersStillness = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+
+export class Player {
+  #playback;
+  #frame = null;
+  at = 0;
+
+  /** @param {HTMLElement} element @param {Map<string, import("./stage.js").Stage>} stages */
+  constructor(element, stages) {
+    const find = (selector) => element.querySelector(selector);
+    [this.button, this.scrub, this.clock, this.speed] = ["play", "scrub", "clock", "speed"].map(
+      (name) => find(`[data-${name}]`),
+    );
+    this.lanes = [...element.querySelectorAll("[data-counters]")].map((list) => {
+      const stage = stages.get(list.dataset.counters);
+      const curtain = Object.assign(document.createElement("div"), { className: "curtain" });
+      stage.overlay.append(curtain);
+      return { policy: list.dataset.counters, stage, curtain, counters: list.querySelectorAll("dd") };
+    });
+    this.button.onclick = () => this.toggle();
+    this.scrub.oninput = () => this.seek(this.scrub.valueAsNumber);
+    this.scrub.onkeydown = (event) => {
+      const by = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+      if (by) this.nudge(by), event.preventDefault();
+    };
+    for (const button of element.querySelectorAll("[data-nudge]")) {
+      button.onclick = () => this.nudge(Number(button.dataset.nudge));
+    }
+  }
+
+  /** A new picture opens finished, unless it arrives in mid-play. @param {any} playback */
+  load(playback) {
+    const playsOn = this.#frame && playback.unit === this.#playback.unit;
+    this.#playback = playback;
+    Object.assign(this.scrub, { min: playback.start, max: playback.end });
+    if (playsOn) this.#move(this.at);
+    else this.seek(playback.end);
+  }
+
+  toggle() {
+    if (this.#frame) return this.pause();
+    if (this.at >= this.#playback.end) this.#move(this.#playback.start);
+    this.button.ariaLabel = "Pause";
+    let last = performance.now();
+    const advance = (now) => {
+      const { start, end, seconds } = this.#playback;
+      const passed = Math.min(250, Math.max(0, now - last)) / 1000; // A hidden tab must not skip.
+      this.#move(this.at + ((end - start) / seconds) * passed * this.speed.value);
+      last = now;
+      if (this.at >= end) this.pause();
+      else this.#frame = requestAnimationFrame(advance);
+    };
+    this.#frame = requestAnimationFrame(advance);
+  }
+
+  pause() {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = null;
+    this.button.ariaLabel = "Play";
+  }
+
+  /** @param {number} at */
+  seek(at) {
+    this.pause();
+    this.#move(at);
+  }
+
+  /** To the next step's edge, or the last. @param {number} by */
+  nudge(by) {
+    const { stops } = this.#playback;
+    const stop = by > 0 ? stops.find((at) => at > this.at) : stops.findLast((at) => at < this.at);
+    this.seek(stop ?? this.at);
+  }
+
+  #move(to) {
+    const { start, end, unit, frames, stops } = this.#playback;
+    this.at = to >= end - 1e-6 ? end : Math.max(start, to);
+    const at = this.#frame && prefersStillness() ? stops.findLast((stop) => stop <= this.at) : this.at;
+    const whole = (value) => value.toLocaleString("en", { maximumFractionDigits: 0 });
+    const time = end - start < 20000 ? `${whole(at)} ms` : `${(at / 1000).toFixed(1)} s`;
+    setText(this.clock, unit === "steps" ? `step ${whole(Math.floor(at))}` : time);
+    this.scrub.value = at;
+    this.scrub.ariaValueText = this.clock.textContent;
+    for (const { policy, stage, curtain, counters } of this.lanes) {
+      const frame = frames[policy].findLast(([from]) => from <= at);
+      counters.forEach((counter, index) => setText(counter, frame[index + 1]));
+      curtain.hidden = at >= end;
+      curtain.style.transform = `translateX(${stage.across(at) * 100}%)`;
+    }
+  }
+}

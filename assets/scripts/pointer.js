@@ -1,0 +1,75 @@
+// What the pointer or the focus is on explains itself: a name, a request, a step, a cell.
+import { on } from "./bind.js";
+
+/** @param {import("./app.js").App} app */
+export function wirePointer(app) {
+  const { root } = app;
+  const tip = root.querySelector(".tip");
+  const light = (request) => app.stages.forEach((stage) => stage.light(request));
+  const stageOf = (overlay) => [...app.stages.values()].find((stage) => stage.overlay === overlay);
+  let touching = false;
+
+  /** @param {string | undefined} text @param {number} x @param {number} y @param {object} [go] */
+  function show(text, x, y, go) {
+    tip.hidden = !text;
+    if (!text) return;
+    tip.textContent = text;
+    tip.classList.toggle("titled", text.includes("\n"));
+    if (go) {
+      // A tap has no hover before it, so it tells the story and only offers to go further.
+      const hint = document.createElement(touching ? "button" : "small");
+      const what = go.step ? `inspect step ${go.step}` : "open this run";
+      hint.textContent = `${touching ? "Tap" : "Click"} to ${what}`;
+      hint.onclick = () => follow(go);
+      tip.append(hint);
+    }
+    const area = root.getBoundingClientRect();
+    const left = Math.min(x - area.left + 12, area.width - tip.offsetWidth - 6);
+    const fitsBelow = y + 18 + tip.offsetHeight < Math.min(innerHeight, area.bottom);
+    const top = y - area.top + (fitsBelow ? 18 : -tip.offsetHeight - 22);
+    tip.style.cssText = `left:${Math.max(6, left)}px;top:${Math.max(0, top)}px`;
+  }
+
+  function hide() {
+    tip.hidden = true;
+    light(undefined);
+  }
+
+  function follow(go) {
+    hide();
+    app.client.change(go.view === app.view ? { step: go.step } : go);
+  }
+
+  function point(overlay, event) {
+    const spots = stageOf(overlay)?.spotsAt(event) ?? [];
+    const request = spots.find((spot) => spot.request != null)?.request;
+    const go = app.canNavigate || app.view === "inspect" ? spots.find((spot) => spot.go)?.go : undefined;
+    light(request);
+    overlay.classList.toggle("clickable", Boolean(go));
+    show(app.picture.stories?.[request] ?? spots.find((s) => s.tip)?.tip, event.clientX, event.clientY, go);
+    return go;
+  }
+
+  function explain(element) {
+    const { left, bottom } = element.getBoundingClientRect();
+    show(element.dataset.tip, left - 12, bottom - 12);
+  }
+
+  root.addEventListener("pointerdown", (event) => {
+    touching = event.pointerType !== "mouse";
+    if (!tip.contains(event.target)) hide();
+  });
+  root.addEventListener("pointerout", (event) => event.pointerType === "mouse" && hide());
+  root.addEventListener("focusout", (event) => event.target.matches("[data-tip]") && (tip.hidden = true));
+  root.ownerDocument.addEventListener("keydown", (event) => event.key === "Escape" && hide());
+  on(root, "pointermove", ".overlay", (overlay, event) => {
+    touching = event.pointerType !== "mouse";
+    if (!touching) point(overlay, event);
+  });
+  on(root, "click", ".overlay", (overlay, event) => {
+    const go = point(overlay, event);
+    if (go && (!touching || app.view === "inspect")) follow(go);
+  });
+  for (const type of ["pointerover", "focusin"]) on(root, type, "[data-tip]", explain);
+  on(root, "click", "[data-tip]:not(a)", explain);
+}

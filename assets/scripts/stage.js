@@ -1,0 +1,158 @@
+// One Bokeh figure in the page: it takes a picture's sources, axes and spots, and the theme.
+
+/** @typedef {{box: number[], tip?: string, request?: number, go?: Record<string, string>}} Spot */
+
+let stagesMade = 0;
+
+export class Stage {
+  #view;
+  #document;
+  #applied = {};
+  #resizes = new ResizeObserver(() => this.#draw());
+  /** Covers the plot's frame, for the playhead and the pointer. */
+  overlay = Object.assign(document.createElement("div"), { className: "overlay" });
+  picture = null;
+
+  /** @param {HTMLElement} host @param {string} figure Bokeh's JSON for it */
+  constructor(host, figure) {
+    this.host = host;
+    this.figure = figure;
+    host.append(this.overlay);
+  }
+
+  /** The figure is embedded when it first has something to show. @param {any} picture */
+  show(picture) {
+    this.picture = picture?.x ? picture : null;
+    this.host.classList.toggle("blank", !this.picture);
+    if (this.picture) this.ready ??= this.#embed();
+    this.#draw();
+  }
+
+  async #embed() {
+    // Bokeh keeps views by id, so each copy of a figure needs ids of its own.
+    const item = JSON.parse(this.figure.replace(/"p(\d+)"/g, `"s${++stagesMade}${Date.now()}p$1"`));
+    const canvas = Object.assign(document.createElement("div"), { className: "canvas" });
+    this.host.prepend(canvas);
+    const views = await Bokeh.embed.embed_item(item, canvas);
+    this.#view = views.roots[0];
+    this.#document = this.#view.model.document;
+    this.#view.repainted.connect(() => this.#placeOverlay());
+    this.#resizes.observe(this.host);
+    this.applyTheme();
+    this.#draw();
+  }
+
+  applyTheme() {
+    if (!this.#document) return;
+    const style = getComputedStyle(this.overlay);
+    const size = parseFloat(style.fontSize);
+    const fonts = { font: style.fontFamily, size: `${size}px`, small: `${size * 0.92}px` };
+    const value = (role) => fonts[role] ?? style.getPropertyValue(`--${role}`).trim();
+    for (const model of this.#document.all_models) {
+      for (const [property, role] of Object.entries(JSON.parse(model.tags[0] ?? "{}"))) {
+        model[property] = Array.isArray(role) ? role.map(value) : value(role);
+      }
+    }
+    this.#applied.size = size;
+  }
+
+  #draw() {
+    if (!this.#document || !this.picture) return;
+    const plot = this.#view.model;
+    if (parseFloat(getComputedStyle(this.overlay).fontSize) !== this.#applied.size) this.applyTheme();
+    for (const name of ["x", "y"]) {
+      const { range, ticks, label } = this.picture[name];
+      this.#unlessSame(name, this.picture[name], () => {
+        const axis = this.#document.get_model_by_name(name);
+        plot[`${name}_range`].setv({ start: range[0], end: range[1] });
+        axis.ticker.ticks = ticks.map(([at]) => at);
+        axis.setv({ major_label_overrides: new Map(ticks), axis_label: label || null });
+      });
+    }
+    for (const source of new Set(plot.renderers.map((renderer) => renderer.data_source))) {
+      this.setSource(source.name, this.#thatFit(this.picture.sources[source.name]));
+    }
+  }
+
+  /** @param {string} name @param {Record<string, any[]> | undefined} columns */
+  setSource(name, columns) {
+    const source = this.#document?.get_model_by_name(name);
+    if (!source || (!columns && !source.get_length())) return;
+    const emptied = () => Object.fromEntries(source.columns().map((column) => [column, []]));
+    this.#unlessSame(name, columns, () => (source.data = columns ?? emptied()));
+  }
+
+  #unlessSame(name, value, apply) {
+    const text = JSON.stringify(value);
+    if (this.#applied[name] !== text) apply();
+    this.#applied[name] = text;
+  }
+
+  /** A row with `room` (along x) is drawn only where that comes to its `px`, at a 12 px font. */
+  #thatFit(columns) {
+    if (!columns?.room) return columns;
+    const [low, high] = this.picture.x.range;
+    const size = this.#applied.size;
+    const pxPerUnit = (this.host.clientWidth - 6 * size) / (high - low);
+    const tall = (row) => ((columns.height?.[row] ?? 100) / 100) * this.host.clientHeight > size;
+    const fits = (_, row) => columns.room[row] * pxPerUnit >= (columns.px[row] * size) / 12 && tall(row);
+    return Object.fromEntries(Object.entries(columns).map(([name, cells]) => [name, cells.filter(fits)]));
+  }
+
+  #placeOverlay() {
+    const { left, top, width, height } = this.#view.frame.bbox;
+    this.overlay.style.cssText = `left:${left}px;top:${top}px;width:${width}px;height:${height}px`;
+    this.host.dataset.paints = Number(this.host.dataset.paints ?? 0) + 1;
+  }
+
+  /** How far across the frame a place on the x axis is, from 0 to 1. @param {number} x */
+  across(x) {
+    const [low, high] = this.picture.x.range;
+    return (x - low) / (high - low);
+  }
+
+  /** The pointer's place in the picture's own units. @param {MouseEvent} event */
+  locate(event) {
+    const frame = this.overlay.getBoundingClientRect();
+    const [[x0, x1], [y0, y1]] = [this.picture.x.range, this.picture.y.range];
+    const [perX, perY] = [(x1 - x0) / frame.width, (y1 - y0) / frame.height];
+    const [x, y] = [x0 + (event.clientX - frame.left) * perX, y1 - (event.clientY - frame.top) * perY];
+    return { x, y, perX, perY };
+  }
+
+  /** The boxes under the pointer, or else the nearest dot. @param {MouseEvent} event @returns {Spot[]} */
+  spotsAt(event) {
+    if (!this.picture) return [];
+    const { x, y, perX, perY } = this.locate(event);
+    const { spots } = this.picture;
+    const under = spots.filter(({ box: [l, r, b, t] }) => l <= x && x < r && b <= y && y <= t);
+    if (under.length) return under;
+    const distance = ({ box }) => Math.hypot((box[0] - x) / perX, (box[2] - y) / perY);
+    const near = spots.filter((spot) => spot.box[0] === spot.box[1] && distance(spot) < 24);
+    return near.sort((a, b) => distance(a) - distance(b)).slice(0, 1);
+  }
+
+  /** Outlines a request wherever it is. @param {number | undefined} request */
+  light(request) {
+    const lit = this.picture?.spots.filter((spot) => request != null && spot.request === request);
+    const [left, right, bottom, top] = [0, 1, 2, 3].map((edge) => lit?.map(({ box }) => box[edge]));
+    this.setSource("lit", lit?.length ? { left, right, bottom, top } : undefined);
+  }
+
+  /** For a stage with the SVG backend. @returns {Promise<SVGElement>} */
+  async toSvg() {
+    await this.ready;
+    await this.#view.ready;
+    await new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)));
+    return this.#view.export("svg").ctx.get_svg();
+  }
+
+  async remove() {
+    await this.ready;
+    this.#resizes.disconnect();
+    if (!this.#document) return;
+    this.#document.clear();
+    Bokeh.documents.splice(Bokeh.documents.indexOf(this.#document), 1);
+    this.#document = null;
+  }
+}

@@ -1,0 +1,103 @@
+"""One step's batch and memory: the flat buffer, the rectangle that it replaces, and the KV pool."""
+
+from collections.abc import Mapping, Sequence
+
+from batchlab.core import summary, words
+from batchlab.core.pictures.drawing import Json, colour_of
+from batchlab.core.simulator.paging import tables_at
+from batchlab.core.simulator.replay import Seat, Step
+from batchlab.core.simulator.run import Run
+
+MOST_REQUESTS_SHOWN = 16
+MOST_BLOCKS_SHOWN = 240
+LEAST_BLOCKS_SHOWN = 60
+
+Tables = Mapping[int, Sequence[int]]
+
+
+def chosen_step(run: Run, asked: int | None) -> int:
+    """The step asked for, or else an early one that mixes prefill with the most decodes."""
+    if asked is not None:
+        return min(asked, run.steps - 1)
+    early = [run.stretches[index] for index in range(min(200, len(run.stretches)))]
+    return max(early, key=lambda s: (s.prefills > 0, s.decodes, s.prefills)).step
+
+
+def label(run: Run, request: int) -> Json:
+    return {"name": words.request_name(request, len(run.traffic)), "colour": colour_of(request)}
+
+
+def batch_picture(run: Run, asked: int | None) -> Json:
+    """For the lesson: no token ids, so that it needs no NumPy and runs in an exported page."""
+    if not run.steps:
+        return {"headline": "Nothing can run with these settings.", "nothing": True}
+    step, tables = tables_at(run, chosen_step(run, asked))
+    tokens, requests = step.load.tokens, step.load.requests
+    return {
+        "headline": f"Step {step.index} packs {words.counted(tokens, 'token')} of "
+        f"{words.counted(requests, 'request')} into one flat buffer.",
+        "setting": summary.setting(run.scenario),
+        "step": {"index": step.index, "last": run.steps - 1},
+        "shapes": shapes(run, step),
+        "pool": pool(run, step, tables),
+    }
+
+
+def shapes(run: Run, step: Step) -> Json:
+    """The same tokens twice, to one scale: end to end, and a padded row for each request."""
+    seats, tokens = [s for s in step.seats if s.state != "stalled"], step.load.tokens
+    longest = max(seat.new for seat in seats)
+    cells, waste = len(seats) * longest, 1 - tokens / (len(seats) * longest)
+    rectangle = f"{len(seats):,} × {longest:,} = {words.counted(cells, 'cell')}"
+    return {
+        "caption": f"The flat buffer holds {words.counted(tokens, 'token')}. A rectangle would take "
+        + (
+            f"{rectangle}, {words.percent(waste)} of them padding."
+            if waste
+            else f"{rectangle} too."
+        ),
+        "flat": [
+            label(run, s.request) | {"new": s.new} for s in step.scheduled[:MOST_REQUESTS_SHOWN]
+        ],
+        "rows": [
+            label(run, seat.request)
+            | {"new": seat.new, "padding": longest - seat.new, "rest": tokens - longest}
+            for seat in seats[:MOST_REQUESTS_SHOWN]
+        ],
+        "more": more_requests(len(seats)),
+    }
+
+
+def more_requests(count: int) -> str:
+    hidden = count - MOST_REQUESTS_SHOWN
+    return (
+        f"The first {MOST_REQUESTS_SHOWN} requests are shown, of {count:,}." if hidden > 0 else ""
+    )
+
+
+def pool(run: Run, step: Step, tables: Tables) -> Json:
+    total, size = run.scenario.kv_blocks, run.scenario.block_size
+    owners: dict[int, Json] = {}
+    for seat in step.seats:
+        for position, block in enumerate(tables[seat.request][:MOST_BLOCKS_SHOWN]):
+            if block < MOST_BLOCKS_SHOWN:
+                owners[block] = _block(run, seat, block, position * size)
+    rounded_up = -(-(max(owners, default=0) + 1) // LEAST_BLOCKS_SHOWN) * LEAST_BLOCKS_SHOWN
+    shown = min(total, rounded_up)
+    first = f" The first {shown:,} are shown." if shown < total else ""
+    return {
+        "caption": f"{step.blocks:,} of {total:,} blocks are held, {words.counted(size, 'token')} to a "
+        f"block. A request takes whichever are free, and its blocks never move.{first}",
+        "description": "Blocks held: "
+        + ", ".join(
+            f"{label(run, s.request)['name']} {s.blocks}" for s in step.seats[:MOST_REQUESTS_SHOWN]
+        ),
+        "blocks": [owners.get(n) or {"id": n, "tip": f"Block {n}\nFree"} for n in range(shown)],
+    }
+
+
+def _block(run: Run, seat: Seat, block: int, first_token: int) -> Json:
+    size, owner = run.scenario.block_size, label(run, seat.request)
+    filled = max(0, min(size, seat.cached + seat.new - first_token))
+    tip = f"Block {block}\nHeld by {owner['name']}: {filled:,} of {size:,} tokens filled"
+    return owner | {"id": block, "filled": round(filled / size, 2), "tip": tip}

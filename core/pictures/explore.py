@@ -1,0 +1,46 @@
+"""Explore's charts, from whatever its studies have found so far."""
+
+from batchlab.core.pictures import seeds, tradeoffs
+from batchlab.core.pictures.drawing import Json
+from batchlab.core.report import csv_text
+from batchlab.core.settings import Settings
+from batchlab.core.studies import Exploration, Study
+from batchlab.core.sweeps import flat_row
+
+CHARTS = {
+    "seeds": ("heat", "median"),
+    "knee": ("throughput", "itl", "latency"),
+    "spread": ("spread",),
+    "chunk": ("chunk",),
+    "rate": ("rate",),
+}
+
+
+def study_charts(name: str, study: Study, settings: Settings) -> dict[str, Json | None]:
+    if not study.results:
+        return empty(name, "No run could be made with these settings.") if study.done else {}
+    if name == "seeds":
+        return {
+            "heat": seeds.heat_map(study, settings.measure),
+            "median": seeds.median_chart(study, settings.measure),
+        }
+    if name == "knee":
+        return {**tradeoffs.knee_charts(study, settings.target)}
+    draw = {"spread": seeds.spread_chart, "chunk": tradeoffs.chunk_chart}
+    return {name: draw.get(name, tradeoffs.rate_chart)(study)}
+
+
+def empty(name: str, why: str) -> dict[str, Json | None]:
+    return {chart: {"empty": why} for chart in CHARTS[name]}
+
+
+def exploration_csv(exploration: Exploration) -> str:
+    def rows(name: str, study: Study) -> list[Json]:
+        return [
+            {"study": name, "option": study.option, "value": value}
+            | {column: cell for column, cell in flat_row(row).items() if column != study.option}
+            for value, of_value in study.results.items()
+            for row in of_value
+        ]
+
+    return csv_text(row for item in exploration.studies.items() for row in rows(*item))

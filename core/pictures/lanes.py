@@ -1,0 +1,86 @@
+"""A lane is one policy's timeline. Lanes that are drawn together share every scale."""
+
+from batchlab.core import words
+from batchlab.core.pictures import strips
+from batchlab.core.pictures.drawing import Drawing, Json, axis, time_ticks
+from batchlab.core.pictures.slots import MOST_BARS, MOST_ROWS, Band, draw_counts, draw_rows
+from batchlab.core.pictures.track import Track, Window
+from batchlab.core.simulator.replay import stays_between
+
+SLOTS: Band = (44, 100)
+QUEUE: Band = (29.5, 42)
+ARRIVALS_Y = 27
+STEP_TIMES: Band = (12.5, 23.5)
+MEMORY: Band = (0, 10.5)
+
+
+class Lanes:
+    def __init__(self, tracks: list[Track], window: Window) -> None:
+        self.window, self.scenario = window, tracks[0].run.scenario
+        spans = {track: track.steps_in(window) for track in tracks}
+        self.stays = {t: stays_between(t.run, span.start, span.stop) for t, span in spans.items()}
+        most_bars = max(map(len, self.stays.values()))
+        self.in_rows = self.scenario.slots <= MOST_ROWS and most_bars <= MOST_BARS
+        self.samples = {track: strips.samples_of(track, window) for track in tracks}
+        samples = [sample for samples in self.samples.values() for sample in samples]
+        self.top_ms = max([2 * strips.weights_ms(tracks[0]), *(s.ms for s in samples)])
+        self.top_blocks = min(self.scenario.kv_blocks, 2 * max([1, *(s.held for s in samples)]))
+        if self.top_blocks < self.scenario.kv_blocks:  # A roomy pool would flatten the strip.
+            self.top_blocks //= 2
+        self.waits: dict[Track, list[strips.Wait]] = {}
+        self.queues: dict[Track, list[int]] = {}
+        if len(tracks[0].served) <= strips.MOST_NAMED_WAITS:
+            self.waits = {
+                t: strips.waits_of(t, stays_between(t.run, 0, t.run.steps)) for t in tracks
+            }
+            depths = [level + 1 for waits in self.waits.values() for level in strips.stacked(waits)]
+        else:
+            self.queues = {track: strips.queue_lengths(track, window) for track in tracks}
+            depths = [max(lengths) for lengths in self.queues.values()]
+        self.longest_queue = max([1, *depths])
+
+    def draw(self, track: Track, marked_step: int | None = None) -> Json:
+        drawing, window, samples = Drawing(), self.window, self.samples[track]
+        if self.in_rows:
+            ticks = draw_rows(drawing, track, self.stays[track], window, SLOTS)
+        else:
+            ticks = draw_counts(drawing, track, window, SLOTS)
+        if self.waits:
+            strips.draw_waits(drawing, self.waits[track], QUEUE, self.longest_queue)
+        else:
+            strips.draw_queue_length(drawing, self.queues[track], window, QUEUE, self.longest_queue)
+        strips.draw_arrivals(drawing, track, window, ARRIVALS_Y)
+        strips.draw_step_times(drawing, track, samples, STEP_TIMES, self.top_ms)
+        strips.draw_memory(drawing, track, samples, MEMORY, self.top_blocks)
+        for sample in samples:
+            go = {"view": "inspect", "policy": track.run.policy, "step": str(sample.step)}
+            drawing.spot(*sample.column[:2], 0, 100, tip=strips.step_tip(sample), go=go)
+        if marked_step is not None:
+            drawing.box("marker", track.left(marked_step), track.right(marked_step), 0, 100)
+        if window.start <= track.length <= window.end:
+            drawing.add("finish", x=track.length, bottom=0, top=100)
+        for text, band in self._scales(track):
+            drawing.add("notes", x=window.end, y=sum(band) / 2, text=text)
+        margin = (window.end - window.start) * 0.006  # Room for the marks on the very edges.
+        names = [
+            (33.5, "queue"),
+            (sum(STEP_TIMES) / 2, "step time"),
+            (sum(MEMORY) / 2, "KV blocks"),
+        ]
+        x = axis(window.start - margin, window.end + margin, time_ticks(*window, track.unit))
+        return drawing.to_json(x, axis(0, 100, ticks + names))
+
+    def _scales(self, track: Track) -> list[tuple[str, Band]]:
+        """The strips have no axes; these say how high each one reaches."""
+        samples, pool = self.samples[track], self.scenario.kv_blocks
+        if not samples:
+            return []
+        if self.waits:
+            queue = max(strips.stacked(self.waits[track]), default=-1) + 1
+        else:
+            queue = max(self.queues[track])
+        return [
+            (f"up to {queue:,} waiting" if queue else "no one waits", QUEUE),
+            (f"up to {words.duration(max(sample.ms for sample in samples))}", STEP_TIMES),
+            (f"up to {max(sample.held for sample in samples):,} of {pool:,}", MEMORY),
+        ]

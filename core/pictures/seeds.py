@@ -1,0 +1,124 @@
+"""Seeds against slots: the heat map, its median and spread, and where one seed stands."""
+
+from collections.abc import Callable
+from statistics import median
+
+from batchlab.core import words
+from batchlab.core.metrics import padding_share
+from batchlab.core.pictures.chart import Chart, doubling, linear
+from batchlab.core.pictures.drawing import Drawing, Json, axis, plain, round_ticks
+from batchlab.core.settings import MEASURES
+from batchlab.core.studies import Study, slot_counts
+from batchlab.core.sweeps import SweepRow
+
+Measure = tuple[Callable[[SweepRow], float], Callable[[float], str]]
+
+_MEASURES: dict[str, Measure] = {
+    "speedup": (lambda row: row.speedup or 1, words.times),
+    "latency": (
+        lambda row: (row.static.latency_ms.mean or 1) / (row.continuous.latency_ms.mean or 1),
+        words.times,
+    ),
+    "padding": (lambda row: padding_share(row.static) or 0, words.percent),
+    "busy": (lambda row: row.continuous.slot_utilization or 0, words.percent),
+}
+
+
+def heat_map(study: Study, measure: str) -> Json:
+    (value_of, text), name = _MEASURES[measure], MEASURES[measure]
+    counts, drawing = slot_counts(study.scenario), Drawing()
+    cells = {(row.seed, int(s)): value_of(row) for s, rows in study.results.items() for row in rows}
+    seeds = sorted({seed for seed, _ in cells})
+    low, high = min(cells.values()), max(cells.values())
+    for (seed, slots), value in cells.items():
+        x, y = seed - seeds[0], counts.index(slots)
+        box = (x - 0.5, x + 0.5, y - 0.5, y + 0.5)
+        drawing.box("cells", *box, heat=(value - low) / (high - low or 1))
+        go = {"view": "compare", "slots": str(slots), "seed": str(seed)}
+        tip = f"{name} {text(value)}\nSeed {seed}, {words.counted(slots, 'slot')}"
+        drawing.spot(*box, tip=tip, go=go)
+        if (seed, slots) == (study.scenario.seed, study.scenario.slots):
+            drawing.box("chosen", *box)
+    best_seed, best_slots = max(cells, key=cells.__getitem__)
+    width = seeds[-1] - seeds[0]
+    ticks = [(at, plain(seeds[0] + at).replace(",", "")) for at in round_ticks(0, width, 10, 1)]
+    x_axis = axis(-0.5, width + 0.5, ticks, "Traffic seed")
+    rows = [(n, str(slots)) for n, slots in enumerate(counts)]
+    y_axis = axis(-0.5, len(counts) - 0.5, rows[:: 1 + len(rows) // 12], "Slots")
+    runs = words.counted(len(cells), "run")
+    return drawing.to_json(x_axis, y_axis) | {
+        "caption": f"Over these {runs}, {name.lower()} goes from {text(low)} to {text(high)}, the "
+        f"most at seed {best_seed} with {words.counted(best_slots, 'slot')}. Choose a cell to open it.",
+        "key": [
+            {"name": f"{name}: {text(low)} to {text(high)}", "look": "heat"},
+            {"name": "This scenario", "look": "chosen"},
+        ],
+        "table": {
+            "head": ["Seed", *(words.counted(int(slots), "slot") for slots in study.results)],
+            "rows": [
+                [str(seed), *(_cell(cells, seed, slots, text) for slots in study.results)]
+                for seed in seeds
+            ],
+        },
+    }
+
+
+def median_chart(study: Study, measure: str) -> Json:
+    chart, medians = _spread_over_seeds(study, measure, "Slots")
+    text, peak = _MEASURES[measure][1], max(medians, key=medians.__getitem__)
+    first, last = min(medians), max(medians)
+    return chart.to_json(
+        f"The median is {text(medians[first])} with {words.counted(int(first), 'slot')}, highest at "
+        f"{peak:,} ({text(medians[peak])}), and {text(medians[last])} with {last:,}."
+    )
+
+
+def spread_chart(study: Study) -> Json:
+    chart, medians = _spread_over_seeds(study, "speedup", "Length spread (σ)")
+    first, last = min(medians), max(medians)
+    lengths = "equal lengths" if first == 0 else f"a spread of {first}"
+    return chart.to_json(
+        f"With {lengths} the median speed-up is {words.times(medians[first])}; at a spread of "
+        f"{last} it is {words.times(medians[last])}."
+    )
+
+
+def standing(study: Study) -> str:
+    """Where the scenario's own seed stands among the others."""
+    own = study.own_row(study.scenario.slots)
+    if own is None:
+        return ""
+    gains = [row.speedup or 1 for row in study.results[study.scenario.slots]]
+    among = f"Among {len(gains)} seeds"
+    low, middle, high = map(words.times, (min(gains), median(gains), max(gains)))
+    if low == high:
+        return f"{among}, all give the same speed-up, {low}."
+    rank = 1 + sum(gain > (own.speedup or 1) for gain in gains)
+    return f"{among}, this one's speed-up ranks {rank}; they span {low} to {high}, median {middle}."
+
+
+def _cell(
+    cells: dict[tuple[int, int], float], seed: int, slots: float, text: Callable[[float], str]
+) -> str:
+    return text(cells[seed, int(slots)]) if (seed, slots) in cells else words.NO_VALUE
+
+
+def _spread_over_seeds(study: Study, measure: str, label: str) -> tuple[Chart, dict[float, float]]:
+    value_of, text = _MEASURES[measure]
+    values = {x: sorted(map(value_of, rows)) for x, rows in study.results.items()}
+    medians = {x: median(found) for x, found in values.items()}
+    band = [
+        (x, found[len(found) // 10], found[-1 - len(found) // 10]) for x, found in values.items()
+    ]
+    own_x = getattr(study.scenario, study.option)
+    own = study.own_row(own_x)
+    tick = (lambda at: f"{plain(at)}×") if text is words.times else (lambda at: f"{at:.0%}")
+    chart = Chart(
+        doubling(label, values) if study.option == "slots" else linear(label, values),
+        linear(MEASURES[measure], [*(row[2] for row in band), own and value_of(own)], text, tick),
+    )
+    chart.line(f"Median of {words.counted(study.seeds, 'seed')}", "continuous", medians.items())
+    if study.seeds > 1:
+        chart.band("Middle 80%" if study.seeds >= 10 else "Range", band)
+    chart.ring("This scenario", own_x, own and value_of(own))
+    return chart, medians

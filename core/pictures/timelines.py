@@ -1,0 +1,122 @@
+"""The main picture: both timelines, the headline and the head-to-head table."""
+
+from batchlab.core import summary, words
+from batchlab.core.comparison import Comparison
+from batchlab.core.engines import ENGINES
+from batchlab.core.pictures import long_runs
+from batchlab.core.pictures.drawing import Json
+from batchlab.core.pictures.lanes import Lanes
+from batchlab.core.pictures.playback import playback
+from batchlab.core.pictures.track import Track
+from batchlab.core.settings import Settings
+from batchlab.core.traffic import NS_PER_MS
+
+MOST_TABLE_ROWS = 40
+
+_SINCE_ARRIVAL = {"wait": "start_ns", "latency": "finish_ns", "ttft": "first_token_ns"}
+
+
+def timelines(comparison: Comparison, settings: Settings, rows: tuple[str, ...] = ()) -> Json:
+    tracks = [Track(run, settings.axis) for run in comparison.runs.values()]
+    window = long_runs.choose_window(tracks, settings)
+    lanes = Lanes(tracks, window)
+    charts = {track.run.policy: lanes.draw(track) for track in tracks}
+    drawn = {source for chart in charts.values() for source in chart["sources"]}
+    pointed = {s["request"] for chart in charts.values() for s in chart["spots"] if "request" in s}
+    seen = sorted({stay.request for stays in lanes.stays.values() for stay in stays})
+    if long_runs.needs_overview(tracks, window):
+        charts["overview"] = long_runs.overview(tracks, window)
+    many = comparison.static.completed > long_runs.FEW_REQUESTS
+    if many:
+        charts |= long_runs.distribution_charts(comparison)
+    scenario = comparison.scenario
+    return {
+        "headline": summary.headline(comparison),
+        "setting": summary.setting(scenario),
+        "engine": ENGINES[scenario.engine].summary,
+        "notes": summary.rejection_notes(comparison),
+        "rows": _head_to_head(comparison, tracks, rows),
+        "charts": charts,
+        "many": many,
+        "key": key_for(drawn, lanes.in_rows),
+        "playback": playback(tracks, window),
+        "stories": {request: _story(tracks, request) for request in sorted(pointed)},
+        "requests": _request_table(tracks, seen),
+    }
+
+
+def key_for(drawn: set[str], in_rows: bool) -> Json:
+    """Which of the key's rarer entries this picture needs."""
+    return {
+        "recompute": "recompute" in drawn,
+        "preempted": "preemptions" in drawn,
+        "counts": not in_rows,
+    }
+
+
+def _head_to_head(comparison: Comparison, tracks: list[Track], keys: tuple[str, ...]) -> list[Json]:
+    usual = [k for k in summary.FIGURES if k != "preemptions" or comparison.continuous.preemptions]
+    rows = []
+    for key in keys or usual:
+        figure = summary.FIGURES[key]
+        values = [figure.value(comparison.static), figure.value(comparison.continuous)]
+        text = figure.text
+        if tracks[0].in_steps and key in _SINCE_ARRIVAL:
+            values = [t.mean_since_arrival(getattr(t.run, _SINCE_ARRIVAL[key])) for t in tracks]
+            text = tracks[0].span_text
+        full = 1 if text is words.percent else max(filter(None, values), default=1)
+        static, continuous = (
+            {"text": text(value), "bar": round((value or 0) / full, 3)} for value in values
+        )
+        ratio, outcome = summary.verdict(values[0], values[1], figure.more_is_better)
+        rows.append(
+            {"name": figure.name, "help": figure.help, "static": static, "continuous": continuous}
+            | {"ratio": ratio, "outcome": outcome}
+        )
+    return rows
+
+
+def _spans(track: Track, request: int) -> list[str]:
+    """A request's wait, TTFT and latency."""
+    run, arrival = track.run, track.arrival[request]
+    times_ns = (run.start_ns[request], run.first_token_ns[request], run.finish_ns[request])
+    return [track.span_text(track.place(time_ns or 0) - arrival) for time_ns in times_ns]
+
+
+def _story(tracks: list[Track], request: int) -> str:
+    traffic = tracks[0].run.traffic
+    lines = [
+        f"Request {words.request_name(request, len(traffic))}",
+        f"Arrives at {words.duration(traffic.arrival_ns[request] / NS_PER_MS)} with "
+        f"{words.counted(traffic.prompt_tokens[request], 'prompt token')}, and is answered in "
+        f"{traffic.output_tokens[request]:,}.",
+    ]
+    for track in tracks:
+        wait, first, done = _spans(track, request)
+        lines.append(
+            f"{track.run.policy.title()}: waits {wait}, first token after {first}, done after {done}."
+        )
+    return "\n".join(lines)
+
+
+def _request_table(tracks: list[Track], requests: list[int]) -> Json:
+    """The timelines' equivalent in text."""
+    traffic = tracks[0].run.traffic
+    spans = [
+        f"{t.run.policy.title()} {span}" for t in tracks for span in ("wait", "TTFT", "latency")
+    ]
+    more = len(requests) - MOST_TABLE_ROWS
+    return {
+        "head": ["Request", "Arrives", "Prompt", "Output", *spans],
+        "rows": [
+            [
+                words.request_name(request, len(traffic)),
+                words.duration(traffic.arrival_ns[request] / NS_PER_MS),
+                f"{traffic.prompt_tokens[request]:,}",
+                f"{traffic.output_tokens[request]:,}",
+                *(span for track in tracks for span in _spans(track, request)),
+            ]
+            for request in requests[:MOST_TABLE_ROWS]
+        ],
+        "more": f"{more:,} more are in this window; the requests' CSV has all." if more > 0 else "",
+    }

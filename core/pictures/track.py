@@ -1,0 +1,146 @@
+"""One run laid along the timeline's axis, in milliseconds or in steps."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from operator import add, mul, sub
+from typing import NamedTuple
+
+from batchlab.core import words
+from batchlab.core.simulator.run import Run, Stretch
+from batchlab.core.traffic import NS_PER_MS
+
+
+class Window(NamedTuple):
+    start: float
+    end: float
+
+
+class Column(NamedTuple):
+    """One step, or several where they are too narrow to draw apart."""
+
+    left: float
+    right: float
+    first: int
+    last: int
+
+
+class Counters(NamedTuple):
+    steps: int
+    done: int
+    waiting: int
+    tokens: int
+    slot_utilization: float | None
+    mean_latency: float | None  # Of those done, in the axis's unit.
+
+
+class Track:
+    def __init__(self, run: Run, unit: str) -> None:
+        self.run, self.unit, self.in_steps = run, unit, unit == "steps"
+        self.served = [r for r in range(len(run.traffic)) if r not in run.rejected]
+        self.length: float = run.steps if self.in_steps else run.duration_ns / NS_PER_MS
+        self.arrival = {r: self.place(run.traffic.arrival_ns[r]) for r in self.served}
+        self.finish = {r: self.place(run.finish_ns[r] or 0) for r in self.served}
+        self.arrivals = sorted(self.arrival.values())
+        by_finish = sorted(self.served, key=self.finish.__getitem__)
+        self.finishes = [self.finish[r] for r in by_finish]
+        self._latency_sums = [0.0, *accumulate(self.finish[r] - self.arrival[r] for r in by_finish)]
+
+    def place(self, time_ns: int) -> float:
+        """Where a time lies. In steps, the idle time between two steps takes no room."""
+        if not self.in_steps:
+            return time_ns / NS_PER_MS
+        step = self.run.steps_ended_by(time_ns)
+        if step == self.run.steps:
+            return step
+        start_ns, end_ns = self.run.span_ns(step)
+        return step + max(0, time_ns - start_ns) / (end_ns - start_ns)
+
+    def left(self, step: int) -> float:
+        return step if self.in_steps else self.run.span_ns(step)[0] / NS_PER_MS
+
+    def right(self, step: int) -> float:
+        return step + 1 if self.in_steps else self.run.span_ns(step)[1] / NS_PER_MS
+
+    def steps_ended_by(self, at: float) -> int:
+        if self.in_steps:
+            return min(math.floor(at), self.run.steps)
+        return self.run.steps_ended_by(round(at * NS_PER_MS))
+
+    def steps_in(self, window: Window) -> range:
+        end = self.steps_ended_by(window.end)
+        if end < self.run.steps and self.left(end) < window.end:
+            end += 1
+        return range(self.steps_ended_by(window.start), end)
+
+    def columns(self, window: Window, most: int) -> list[Column]:
+        steps = self.steps_in(window)
+        if len(steps) <= most:
+            return [Column(self.left(step), self.right(step), step, step) for step in steps]
+        width = (window.end - window.start) / most
+        cuts = {self.steps_ended_by(window.start + n * width) for n in range(most)}
+        edges = sorted(cuts | {steps.stop})
+        return [
+            Column(self.left(first), self.right(end - 1), first, end - 1)
+            for first, end in pairwise(edges)
+        ]
+
+    def stretch_of(self, step: int) -> Stretch:
+        return self.run.stretches[self.run.stretch_index(step)]
+
+    def span_text(self, length: float | None) -> str:
+        if self.in_steps and length is not None:
+            return f"{words.number(length)} steps"
+        return words.duration(length)
+
+    def mean_since_arrival(self, times_ns: Sequence[int | None]) -> float | None:
+        spans = [self.place(times_ns[r] or 0) - self.arrival[r] for r in self.served]
+        return sum(spans) / len(spans) if spans else None
+
+    def unfinished(self, at: float) -> int:
+        return bisect_right(self.arrivals, at) - bisect_right(self.finishes, at)
+
+    def counters(self, at: float) -> Counters:
+        """The state of things as the playhead reaches `at`."""
+        run, steps = self.run, self.steps_ended_by(at)
+        done = bisect_right(self.finishes, at)
+        waiting, tokens = self.unfinished(at), bisect_right(self._prefill_ends, steps)
+        index = run.stretch_index(steps) if steps < run.steps else len(run.stretches)
+        tokens += self._decoded_before[index]
+        busy_ns, now_ns = self._busy_ns_before[index], run.duration_ns
+        if steps < run.steps:
+            stretch = run.stretches[index]
+            now_ns = run.span_ns(steps)[0] if self.in_steps else round(at * NS_PER_MS)
+            if now_ns >= stretch.start_ns:
+                busy = stretch.decodes + stretch.prefills
+                waiting -= busy + stretch.stalled
+                tokens += (steps - stretch.step) * stretch.decodes
+                busy_ns += (now_ns - stretch.start_ns) * busy
+        utilization = busy_ns / now_ns / run.scenario.slots if now_ns else None
+        latency = self._latency_sums[done] / done if done else None
+        return Counters(steps, done, waiting, tokens, utilization, latency)
+
+    @cached_property
+    def _decoded_before(self) -> list[int]:
+        column = self.run.stretches.column
+        return [0, *accumulate(map(mul, column("steps"), column("decodes")))]
+
+    @cached_property
+    def _busy_ns_before(self) -> list[int]:
+        column = self.run.stretches.column
+        lengths_ns = map(sub, column("end_ns"), column("start_ns"))
+        busy = map(add, column("decodes"), column("prefills"))
+        return [0, *accumulate(map(mul, lengths_ns, busy))]
+
+    @cached_property
+    def _prefill_ends(self) -> list[int]:
+        """After which steps a prefill gave a token: all but those evicted with nothing new."""
+        column = self.run.stays.column
+        ends: dict[tuple[int, int], int] = {}
+        for request, known, step in zip(
+            column("request"), column("known"), column("decode_from"), strict=True
+        ):
+            ends[request, known] = step
+        return sorted(ends.values())

@@ -1,0 +1,183 @@
+"""The sweeps behind Explore. Each is a coroutine, so that a server can run its tasks elsewhere,
+show results as they come and drop it half way."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from batchlab.core.errors import InputError
+from batchlab.core.limits import PAGE_LIMITS, effort
+from batchlab.core.options import OPTIONS
+from batchlab.core.scenario import Scenario, unused_options
+from batchlab.core.sweeps import SweepRow, Task, tasks_for
+
+T = TypeVar("T")
+Runner = Callable[[Task], Awaitable[list[SweepRow]]]
+Results = dict[float, list[SweepRow]]  # By the swept value; a row a seed.
+
+MOST_SEEDS = 50
+EFFORT_PER_STUDY = 40_000  # Larger scenarios get fewer seeds.
+EFFORT_PER_RANK = 100_000
+REQUESTS_TO_SATURATE = 400  # A dozen requests are over before a queue can build up.
+
+_SLOT_LADDER = (1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+_SPREADS = (0, 0.15, 0.3, 0.5, 0.7, 0.9, 1.2, 1.5)
+_CHUNKS = (16, 32, 64, 128, 256, 512, 1024, 2048, 0)
+_LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5)
+
+
+@dataclass
+class Study:
+    """One option swept, and what has come in so far."""
+
+    scenario: Scenario
+    option: str
+    run: Runner
+    seeds: int = 1
+    results: Results = field(default_factory=dict)
+    planned: int = 1
+    tried: int = 0
+    done: bool = False
+
+    async def over(self, values: Iterable[float]) -> None:
+        values = [value for value in values if value not in self.results]
+        self.planned = self.tried + len(values)
+        for value in values:
+            await self.at(value)
+
+    async def at(self, value: float) -> list[SweepRow]:
+        """A value that is at odds with another option, or past the page's limits, is left out."""
+        first = min(self.scenario.seed // self.seeds * self.seeds, 2**32 - self.seeds)
+        rows: list[SweepRow] = []
+        try:
+            variant = self.scenario.replace(**{self.option: value, "seed": first})
+            for task in tasks_for(variant, self.option, self.seeds):
+                rows += await self.run(task)
+        except InputError:
+            rows = []
+        self.tried += 1
+        if rows := [row for row in rows if row.speedup]:
+            self.results = dict(sorted({**self.results, value: rows}.items()))
+        return rows
+
+    def own_row(self, value: float) -> SweepRow | None:
+        """The row of the scenario's own seed."""
+        rows = self.results.get(value, [])
+        return next((row for row in rows if row.seed == self.scenario.seed), None)
+
+
+def slot_counts(scenario: Scenario) -> list[int]:
+    """More slots than requests change nothing, so the range ends soon after that."""
+    if scenario.requests <= 16:
+        return sorted({*range(1, 17), scenario.slots})
+    ladder = [slots for slots in _SLOT_LADDER if slots < 2 * scenario.requests]
+    return sorted({*ladder, scenario.slots})
+
+
+def seeds_for(scenario: Scenario, values: int, budget: int = EFFORT_PER_STUDY) -> int:
+    if "seed" in unused_options(scenario):
+        return 1
+    return max(1, min(MOST_SEEDS, budget // (effort(scenario) * values)))
+
+
+def p99_itl(row: SweepRow) -> float:
+    return row.continuous.itl_ms.p99 or 0
+
+
+def knee_of(study: Study, target_ms: float) -> tuple[int | None, int | None]:
+    """The most slots tried that keep P99 ITL under the target, and the next count, which do not."""
+    under = [slots for slots, rows in study.results.items() if p99_itl(rows[0]) < target_ms]
+    most = max(under, default=0)
+    return int(most) or None, next((int(slots) for slots in study.results if slots > most), None)
+
+
+async def find_knee(study: Study, target_ms: float) -> None:
+    await study.over(slot_counts(study.scenario))
+    under, over = knee_of(study, target_ms)
+    while under and over and over - under > 1 and await study.at((under + over) // 2):
+        under, over = knee_of(study, target_ms)
+
+
+async def find_saturation(study: Study) -> None:
+    """With everything queued at once, a run's pace is the most that the policy can sustain."""
+    if rows := await study.at(0):
+        capacity = rows[0].continuous.completed / rows[0].continuous.duration_ms * 1000
+        await study.over(float(f"{capacity * load:.3g}") for load in _LOADS)
+
+
+class Exploration:
+    """All of Explore's studies of one scenario."""
+
+    def __init__(self, scenario: Scenario, target_ms: float, run: Runner) -> None:
+        self.scenario, self.target_ms = scenario, target_ms
+        busy = scenario
+        if "requests" not in unused_options(scenario) and not scenario.trace:
+            busy = scenario.replace(requests=max(scenario.requests, REQUESTS_TO_SATURATE))
+        studies = {
+            "seeds": Study(scenario, "slots", run, seeds_for(scenario, len(slot_counts(scenario)))),
+            "knee": Study(scenario, "slots", run),
+            "spread": Study(scenario, "spread", run, seeds_for(scenario, 4 * len(_SPREADS))),
+            "chunk": Study(scenario, "chunk", run),
+            "rate": Study(busy, "rate", run),
+        }
+        unused = unused_options(scenario)
+        self.studies = {name: s for name, s in studies.items() if s.option not in unused}
+        self.skipped = {
+            name: f"{OPTIONS[s.option].label} does not apply: {unused[s.option]}."
+            for name, s in studies.items()
+            if s.option in unused
+        }
+
+    @property
+    def progress(self) -> float:
+        shares = [s.done or min(0.95, s.tried / (s.planned or 1)) for s in self.studies.values()]
+        return sum(shares) / len(shares)
+
+    async def run(self) -> None:
+        scenario = self.scenario
+        work: dict[str, Callable[[Study], Awaitable[None]]] = {
+            "seeds": lambda study: study.over(slot_counts(scenario)),
+            "knee": lambda study: find_knee(study, self.target_ms),
+            "spread": lambda study: study.over(sorted({*_SPREADS, scenario.spread})),
+            "chunk": lambda study: study.over({*_CHUNKS, scenario.chunk}),
+            "rate": find_saturation,
+        }
+        for name, study in self.studies.items():
+            await work[name](study)
+            study.done = True
+
+
+async def seed_study(scenario: Scenario, run: Runner) -> Study:
+    """The scenario under the fifty seeds around its own, or fewer if it is large."""
+    study = Study(scenario, "slots", run, seeds_for(scenario, 1, EFFORT_PER_RANK))
+    if study.seeds >= 10:
+        await study.at(scenario.slots)
+    return study
+
+
+def knee_now(scenario: Scenario, target_ms: float) -> Study:
+    """The knee, found here and now."""
+    study = Study(scenario, "slots", run_here)
+    finish(find_knee(study, target_ms))
+    study.done = True
+    return study
+
+
+async def run_here(task: Task) -> list[SweepRow]:
+    return _remembered(task)
+
+
+@lru_cache(maxsize=128)
+def _remembered(task: Task) -> list[SweepRow]:
+    return task(PAGE_LIMITS)
+
+
+def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine that never waits. Unlike `asyncio.run`, this works inside a browser."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    raise RuntimeError("The coroutine waited for something.")

@@ -1,0 +1,118 @@
+"""Many runs: one option over several values, for several seeds."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+from batchlab.core.comparison import compare, speedup
+from batchlab.core.errors import OptionError, TooLargeError
+from batchlab.core.limits import COMMAND_LIMITS, Limits, effort
+from batchlab.core.metrics import Result
+from batchlab.core.options import Option, Value, option_named
+from batchlab.core.scenario import Scenario
+
+MOST_RUNS = 100_000
+MOST_EFFORT = 20_000_000
+EFFORT_PER_TASK = 1000  # Enough that handing a task to another process costs little beside it.
+
+SEEDS = Option("seeds", "Seeds", "whole", 1, "How many seeds to try.", low=1, high=10**12)
+
+
+@dataclass(frozen=True)
+class SweepRow:
+    option: str
+    value: Value
+    seed: int
+    static: Result
+    continuous: Result
+
+    @property
+    def speedup(self) -> float | None:
+        return speedup(self.static, self.continuous)
+
+    def to_dict(self) -> dict[str, Any]:
+        """One of the rows that `batchlab sweep --json` prints."""
+        results = {"static": self.static.to_dict(), "continuous": self.continuous.to_dict()}
+        return {self.option: self.value, "seed": self.seed, **results}
+
+
+@dataclass(frozen=True)
+class Task:
+    """One value of one option, for some seeds in a row."""
+
+    scenario: Scenario  # With the value and the first seed already in it.
+    option: str
+    seeds: int
+
+    def __call__(self, limits: Limits = COMMAND_LIMITS) -> list[SweepRow]:
+        value, rows = getattr(self.scenario, self.option), []
+        for seed in range(self.scenario.seed, self.scenario.seed + self.seeds):
+            result = compare(self.scenario.replace(seed=seed), limits=limits)
+            rows.append(SweepRow(self.option, value, seed, result.static, result.continuous))
+        return rows
+
+
+def sweep(
+    scenario: Scenario,
+    over: str,
+    values: Iterable[Value],
+    *,
+    seeds: int = 1,
+    executor: Executor | None = None,
+) -> list[SweepRow]:
+    """Compare the policies at each value of the option `over`, for `seeds` seeds counting up from
+    the scenario's. Values are outermost, whichever executor does the work."""
+    return list(run_tasks(plan(scenario, over, list(values), seeds), executor))
+
+
+def sweepable(name: str) -> Option:
+    if option_named(name).kind == "file":
+        raise OptionError("trace cannot be swept; give one trace and sweep another option.")
+    return option_named(name)
+
+
+def plan(scenario: Scenario, over: str, values: list[Value], seeds: int) -> list[Task]:
+    """Checks the whole sweep before any of it runs."""
+    sweepable(over)
+    seeds = int(SEEDS.parse(seeds))
+    runs = len(values) * seeds
+    if runs > MOST_RUNS:
+        raise TooLargeError(f"This sweep has {runs:,} runs; the limit is {MOST_RUNS:,}.")
+    variants = [scenario.replace(**{over: value}) for value in values]
+    total = seeds * sum(map(effort, variants))
+    if total > MOST_EFFORT:
+        raise TooLargeError(
+            f"This sweep has {runs:,} runs, together as much work as {total:,} short requests; "
+            f"the limit is {MOST_EFFORT:,}."
+        )
+    for variant in variants:
+        variant.replace(seed=variant.seed + seeds - 1)
+    return [task for variant in variants for task in tasks_for(variant, over, seeds)]
+
+
+def tasks_for(variant: Scenario, over: str, seeds: int) -> list[Task]:
+    size = max(1, EFFORT_PER_TASK // effort(variant))
+    return [
+        Task(variant.replace(seed=variant.seed + first), over, min(size, seeds - first))
+        for first in range(0, seeds, size)
+    ]
+
+
+def run_tasks(tasks: list[Task], executor: Executor | None) -> Iterator[SweepRow]:
+    for rows in executor.map(_run, tasks) if executor else map(_run, tasks):
+        yield from rows
+
+
+def flat_row(row: SweepRow) -> dict[str, Any]:
+    """A row for CSV: `static_ttft_ms_p99` and so on."""
+    flat = {row.option: row.value, "seed": row.seed, "speedup": row.speedup}
+    for policy in ("static", "continuous"):
+        for name, figure in getattr(row, policy).to_dict().items():
+            parts = figure if isinstance(figure, dict) else {"": figure}
+            flat |= {f"{policy}_{name}_{part}".rstrip("_"): v for part, v in parts.items()}
+    return flat
+
+
+def _run(task: Task) -> list[SweepRow]:
+    return task()
