@@ -8,13 +8,16 @@ import json
 from functools import cache
 from typing import Any
 
-from bokeh import models
+import bokeh.models
 from bokeh.embed import json_item
 from bokeh.model import Model
 from bokeh.transform import transform
 
 from batchlab.core.pictures.chart import SERIES
 from batchlab.core.pictures.drawing import REQUEST_COLOURS
+from batchlab.core.pictures.lanes import SLOTS
+
+models: Any = bokeh.models  # Its stubs reject keywords passed on in a dict, as these are.
 
 BOX = {edge: edge for edge in ("left", "right", "bottom", "top")}
 HEAT_COLOURS = 9
@@ -87,15 +90,22 @@ def _lane() -> _Canvas:
     canvas = _Canvas()
     canvas.axis("x", "below", grid=True, major_label_policy=models.NoOverlap(min_distance=12))
     canvas.axis("y", "left", grid=False, major_label_standoff=4)
-    roles = [f"request-{index}" for index in range(REQUEST_COLOURS)]
-    colour = transform("colour", _palette(roles, REQUEST_COLOURS - 1))
+    canvas.axis("peaks", "right", grid=False, major_label_standoff=0)
+    themed(canvas.plot, min_border_right="gutter")  # Fixed, so that the lanes line up.
+    colour, deep = (
+        transform(
+            "colour",
+            _palette([f"{shade}-{n}" for n in range(REQUEST_COLOURS)], REQUEST_COLOURS - 1),
+        )
+        for shade in ("request", "deep")
+    )
     # A pattern is cheap only as a constant, so each hatched state has a layer of its own.
-    hatched: dict[str, Any] = {"hatch_pattern": "/", "hatch_scale": 7, "hatch_weight": 1}
+    hatched: dict[str, Any] = {"hatch_pattern": "/", "hatch_scale": 12, "hatch_weight": 1}
     padding = {"fill_color": "padding", "hatch_color": "hatch"}
     canvas.boxes("idle", roles={"fill_color": "idle"})
     canvas.boxes("padding", roles=padding, **hatched)
     canvas.boxes("bars", "colour", roles={}, fill_color=colour)
-    canvas.boxes("prefill", roles={}, fill_color="black", fill_alpha=0.45)
+    canvas.boxes("prefill", "colour", roles={}, fill_color=deep)
     dotted: dict[str, Any] = {"hatch_pattern": ".", "hatch_scale": 6, "hatch_color": "white"}
     canvas.boxes("recompute", roles={}, fill_color=None, **dotted)
     canvas.boxes("blank", roles={"fill_color": "paper"})
@@ -103,12 +113,12 @@ def _lane() -> _Canvas:
     for state in ("generating", "prefill", "stalled"):
         canvas.boxes(f"count_{state}", roles={"fill_color": state})
     canvas.boxes("count_padding", roles=padding, **hatched)
-    upright: dict[str, Any] = {"x0": "x", "x1": "x", "y0": "bottom", "y1": "top"}
-    step_lines = models.Segment(**upright, line_alpha=0.3)
-    canvas.layer("step_lines", step_lines, "x", "bottom", "top", line_color="paper")
+    step_lines = models.Segment(x0="x", x1="x", y0=SLOTS[0], y1=SLOTS[1], line_alpha=0.3)
+    canvas.layer("step_lines", step_lines, "x", line_color="paper")
     canvas.text(
         "names", roles={"text_color": "on-request"}, anchor="center", text_font_style="bold"
     )
+    canvas.text("notes", roles={"text_color": "muted"}, anchor="center")
     canvas.boxes("waits", "colour", roles={}, fill_color=colour)
     for source, role in (
         ("queue", "strip"),
@@ -126,12 +136,8 @@ def _lane() -> _Canvas:
     canvas.layer("arrivals", arrival, "x", "y", "colour", line_color="muted")
     eviction = models.Scatter(x="x", y="y", marker="x", size=12, line_width=3)
     canvas.layer("preemptions", eviction, "x", "y", line_color="danger")
-    finish = models.Segment(**upright, line_width=1.5)
-    canvas.layer("finish", finish, "x", "bottom", "top", line_color="ink")
-    canvas.text(
-        "notes", roles={"text_color": "muted", "background_fill_color": "paper", "text_font_size": "small"},
-        anchor="center_right", x_offset=-3, padding=(0, 3), background_fill_alpha=0.85, border_radius=3,
-    )  # fmt: skip
+    finish = models.Segment(x0="x", x1="x", y0=0, y1=100, line_width=1.5)
+    canvas.layer("finish", finish, "x", line_color="ink")
     for outlined in ("marker", "lit"):
         canvas.boxes(outlined, roles={"line_color": "ink"}, fill_color=None, line_width=2)
     return canvas
@@ -147,9 +153,9 @@ def _chart() -> _Canvas:
     canvas.boxes("chosen", roles={"line_color": "warm"}, fill_color=None, line_width=3)
     band = models.VArea(x="x", y1="low", y2="high", fill_alpha=0.18)
     canvas.layer("band", band, "x", "low", "high", fill_color="continuous")
-    rule = models.MultiLine(xs="xs", ys="ys", line_dash="dotted", line_width=1.5)
+    rule = models.MultiLine(xs="xs", ys="ys", line_dash=[2, 4], line_width=1.5)
     canvas.layer("rules", rule, "xs", "ys", line_color="muted")
-    for source, dash in (("dashed", "dashed"), ("lines", "solid")):
+    for source, dash in (("dashed", [7, 4]), ("lines", [])):
         line = models.MultiLine(xs="xs", ys="ys", line_color=series, line_width=2.5, line_dash=dash)
         canvas.layer(source, line, "xs", "ys", "series")
     dot = models.Scatter(x="x", y="y", size=7, fill_color=series)

@@ -25,4 +25,6 @@ def page() -> pn.Template:
 def _shell() -> jinja2.Template:
     # Panel's environment, since the shell extends Panel's base template.
     shell = {"frame": layouts.frame("page"), "stylesheet": resources.stylesheet()}
-    return _env.from_string(resources.read("templates", "shell.html"), globals=shell)
+    source = resources.read("templates", "shell.html")
+    template: jinja2.Template = _env.from_string(source, globals=shell)
+    return template

@@ -39,7 +39,7 @@ async def _run(site: Site, prefix: str, origins: list[str], parent: int | None) 
         build_applications({"/": page}, title="batchlab", location=False),
         prefix=prefix,
         extra_websocket_origins=[*site.origins, *origins],
-        extra_patterns=get_static_routes({}),
+        extra_patterns=get_static_routes({}),  # type: ignore[no-untyped-call]
     )
     http = HTTPServer(application, xheaders=True)
     http.add_sockets(site.sockets)

@@ -73,14 +73,13 @@ async def shared(lane: Lane, work: Callable[..., T], *args: Hashable) -> T:
 
 
 async def private(lane: Lane, work: Callable[..., T], *args: Any) -> T:
-    result: T = await _wait_for(object(), lane, work, args)
-    return result
+    return await _wait_for(object(), lane, work, args)
 
 
 async def _wait_for(key: Hashable, lane: Lane, work: Callable[..., T], args: tuple[Any, ...]) -> T:
     job = _jobs.get(key) or _jobs.setdefault(key, _Job(_submit(lane, work, args)))
     job.waiters += 1
-    result = asyncio.wrap_future(job.future)
+    result: asyncio.Future[T] = asyncio.wrap_future(job.future)
     result.add_done_callback(lambda done: done.cancelled() or done.exception())  # Mark it as seen.
     try:
         return await asyncio.shield(result)

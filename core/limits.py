@@ -26,7 +26,7 @@ class Limits:
 
 
 COMMAND_LIMITS = Limits(MOST_REQUESTS, 1_000_000_000, 20_000_000)
-PAGE_LIMITS = Limits(25_000, 10_000_000, 300_000)
+PAGE_LIMITS = Limits(25_000, 6_000_000, 300_000)
 
 
 def effort(scenario: Scenario) -> int:

@@ -28,13 +28,12 @@ _SPREADS = {
 
 def table_rows(comparison: Comparison) -> list[tuple[str, ...]]:
     results = (comparison.static, comparison.continuous)
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for key in _TOTALS:
         figure = FIGURES[key]
         static, continuous = map(figure.value, results)
         ratio = " ".join(verdict(static, continuous, figure.more_is_better)).strip()
-        name = "Throughput, tokens/s" if key == "throughput" else figure.name
-        rows.append((name, figure.text(static), figure.text(continuous), ratio))
+        rows.append((figure.name, figure.text(static), figure.text(continuous), ratio))
     for label, (attribute, *statistics) in _SPREADS.items():
         for statistic in statistics:
             static, continuous = (getattr(getattr(r, attribute), statistic) for r in results)

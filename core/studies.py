@@ -111,13 +111,16 @@ class Exploration:
 
     def __init__(self, scenario: Scenario, target_ms: float, run: Runner) -> None:
         self.scenario, self.target_ms = scenario, target_ms
-        busy = scenario
+        busy = backlog = scenario
         if "requests" not in unused_options(scenario) and not scenario.trace:
             busy = scenario.replace(requests=max(scenario.requests, REQUESTS_TO_SATURATE))
+            # Queued all at once, so that only the lengths can set the policies apart.
+            requests = max(scenario.requests, min(8 * scenario.slots, REQUESTS_TO_SATURATE))
+            backlog = scenario.replace(rate=0, requests=requests)
         studies = {
             "seeds": Study(scenario, "slots", run, seeds_for(scenario, len(slot_counts(scenario)))),
             "knee": Study(scenario, "slots", run),
-            "spread": Study(scenario, "spread", run, seeds_for(scenario, 4 * len(_SPREADS))),
+            "spread": Study(backlog, "spread", run, seeds_for(backlog, 4 * len(_SPREADS))),
             "chunk": Study(scenario, "chunk", run),
             "rate": Study(busy, "rate", run),
         }

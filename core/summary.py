@@ -33,7 +33,7 @@ FIGURES = {
         "Steps", "Forward passes. Each reads all the weights once, however few requests share it.",
         lambda r: r.steps, words.whole),
     "throughput": Figure(
-        "Tokens a second", "Throughput: output tokens divided by the duration.",
+        "Throughput, tok/s", "Output tokens a second: all of them, divided by the duration.",
         lambda r: r.throughput_tok_s, words.number, True),
     "slots": Figure(
         "Slot utilisation", "The share of slots × time spent in prefill or generating: the "
@@ -109,6 +109,7 @@ def setting(scenario: Scenario) -> str:
     return (
         f"{model.label} · {gpu.label} · {ENGINES[scenario.engine].label} engine · {timing} timing"
         f" · weights read in {words.duration(base_step_ns(model, gpu) / NS_PER_MS)}"
+        f" · {words.counted(scenario.kv_blocks, 'KV block')}"
     )
 
 

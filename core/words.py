@@ -3,6 +3,7 @@
 from string import ascii_uppercase
 
 NO_VALUE = "–"
+LONGEST_IN_MS = 10_000
 
 
 def request_name(request: int, requests: int) -> str:
@@ -21,12 +22,20 @@ def whole(value: float | None) -> str:
     return NO_VALUE if value is None else f"{value:,.0f}"
 
 
+def pace(tokens_per_s: float | None) -> str:
+    return NO_VALUE if tokens_per_s is None else f"{number(tokens_per_s)} tok/s"
+
+
 def duration(ms: float | None) -> str:
     if ms is None:
         return NO_VALUE
-    if ms < 10_000:
-        return f"{number(ms)} ms"
-    return f"{number(ms / 1000)} s"
+    return f"{number(ms)} ms" if ms < LONGEST_IN_MS else seconds(ms)
+
+
+def seconds(ms: float | None) -> str:
+    if ms is None:
+        return NO_VALUE
+    return f"{ms / 1000:.2f} s" if ms < LONGEST_IN_MS else f"{number(ms / 1000)} s"
 
 
 def percent(share: float | None) -> str:

@@ -86,7 +86,7 @@ export class Player {
     this.scrub.ariaValueText = this.clock.textContent;
     for (const { policy, stage, curtain, counters } of this.lanes) {
       const frame = frames[policy].findLast(([from]) => from <= at);
-      counters.forEach((counter, index) => setText(counter, frame[index + 1]));
+      counters.forEach((counter, index) => setText(counter, frame[index + 1].toLocaleString("en")));
       curtain.hidden = at >= end;
       curtain.style.transform = `translateX(${stage.across(at) * 100}%)`;
     }

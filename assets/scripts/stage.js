@@ -2,8 +2,6 @@
 
 /** @typedef {{box: number[], tip?: string, request?: number, go?: Record<string, string>}} Spot */
 
-let stagesMade = 0;
-
 export class Stage {
   #view;
   #document;
@@ -30,7 +28,7 @@ export class Stage {
 
   async #embed() {
     // Bokeh keeps views by id, so each copy of a figure needs ids of its own.
-    const item = JSON.parse(this.figure.replace(/"p(\d+)"/g, `"s${++stagesMade}${Date.now()}p$1"`));
+    const item = JSON.parse(this.figure.replace(/"p(\d+)"/g, `"${Math.random().toString(36).slice(2)}-$1"`));
     const canvas = Object.assign(document.createElement("div"), { className: "canvas" });
     this.host.prepend(canvas);
     const views = await Bokeh.embed.embed_item(item, canvas);
@@ -46,31 +44,37 @@ export class Stage {
     if (!this.#document) return;
     const style = getComputedStyle(this.overlay);
     const size = parseFloat(style.fontSize);
-    const fonts = { font: style.fontFamily, size: `${size}px`, small: `${size * 0.92}px` };
-    const value = (role) => fonts[role] ?? style.getPropertyValue(`--${role}`).trim();
+    const sizes = { font: style.fontFamily, size: `${size}px`, gutter: this.#narrow ? 4 : Math.round(6.3 * size) };
+    const value = (role) => sizes[role] ?? style.getPropertyValue(`--${role}`).trim();
     for (const model of this.#document.all_models) {
       for (const [property, role] of Object.entries(JSON.parse(model.tags[0] ?? "{}"))) {
         model[property] = Array.isArray(role) ? role.map(value) : value(role);
       }
     }
-    this.#applied.size = size;
+    this.#document.get_model_by_name("peaks")?.setv({ visible: !this.#narrow });
+    Object.assign(this.#applied, { size, narrow: this.#narrow });
+  }
+
+  get #narrow() {
+    return this.host.clientWidth < 520;
   }
 
   #draw() {
     if (!this.#document || !this.picture) return;
     const plot = this.#view.model;
-    if (parseFloat(getComputedStyle(this.overlay).fontSize) !== this.#applied.size) this.applyTheme();
-    for (const name of ["x", "y"]) {
+    const size = parseFloat(getComputedStyle(this.overlay).fontSize);
+    if (size !== this.#applied.size || this.#narrow !== this.#applied.narrow) this.applyTheme();
+    for (const name of ["x", "y", "peaks"].filter((axis) => this.picture[axis])) {
       const { range, ticks, label } = this.picture[name];
       this.#unlessSame(name, this.picture[name], () => {
         const axis = this.#document.get_model_by_name(name);
-        plot[`${name}_range`].setv({ start: range[0], end: range[1] });
+        plot[`${name}_range`]?.setv({ start: range[0], end: range[1] });
         axis.ticker.ticks = ticks.map(([at]) => at);
         axis.setv({ major_label_overrides: new Map(ticks), axis_label: label || null });
       });
     }
     for (const source of new Set(plot.renderers.map((renderer) => renderer.data_source))) {
-      this.setSource(source.name, this.#thatFit(this.picture.sources[source.name]));
+      this.setSource(source.name, this.#thatFit(source.name));
     }
   }
 
@@ -88,15 +92,20 @@ export class Stage {
     this.#applied[name] = text;
   }
 
-  /** A row with `room` (along x) is drawn only where that comes to its `px`, at a 12 px font. */
-  #thatFit(columns) {
-    if (!columns?.room) return columns;
+  /** Names and step lines are drawn only while there is room for them. @param {string} name */
+  #thatFit(name) {
+    const columns = this.picture.sources[name];
     const [low, high] = this.picture.x.range;
     const size = this.#applied.size;
-    const pxPerUnit = (this.host.clientWidth - 6 * size) / (high - low);
-    const tall = (row) => ((columns.height?.[row] ?? 100) / 100) * this.host.clientHeight > size;
-    const fits = (_, row) => columns.room[row] * pxPerUnit >= (columns.px[row] * size) / 12 && tall(row);
-    return Object.fromEntries(Object.entries(columns).map(([name, cells]) => [name, cells.filter(fits)]));
+    const pxPerUnit = (this.host.clientWidth - (this.#narrow ? 6 : 12) * size) / (high - low);
+    if (name === "step_lines" && columns) {
+      return ((columns.x.at(-1) - columns.x[0]) / columns.x.length) * pxPerUnit > 4 ? columns : undefined;
+    }
+    if (name !== "names" || !columns) return columns;
+    const fits = (_, row) =>
+      columns.room[row] * pxPerUnit >= (0.25 + 0.6 * columns.text[row].length) * size &&
+      (columns.height[row] / 100) * this.host.clientHeight > 0.95 * size;
+    return Object.fromEntries(Object.entries(columns).map(([key, cells]) => [key, cells.filter(fits)]));
   }
 
   #placeOverlay() {
@@ -124,8 +133,10 @@ export class Stage {
   spotsAt(event) {
     if (!this.picture) return [];
     const { x, y, perX, perY } = this.locate(event);
-    const { spots } = this.picture;
+    const { spots, steps, policy } = this.picture;
     const under = spots.filter(({ box: [l, r, b, t] }) => l <= x && x < r && b <= y && y <= t);
+    const [, , step, tip] = steps?.find(([left, right]) => left <= x && x < right) ?? [];
+    if (tip) under.push({ tip, go: { view: "inspect", policy, step: String(step) } });
     if (under.length) return under;
     const distance = ({ box }) => Math.hypot((box[0] - x) / perX, (box[2] - y) / perY);
     const near = spots.filter((spot) => spot.box[0] === spot.box[1] && distance(spot) < 24);

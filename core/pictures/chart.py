@@ -24,8 +24,8 @@ class Scale:
     def __call__(self, value: float) -> float:
         return math.log2(max(value, self.low)) if self.log else value
 
-    def to_json(self) -> Json:
-        low, high = self(self.low), self(self.high)
+    def to_json(self, headroom: float = 0) -> Json:
+        low, high = self(self.low), self(self.high) + headroom
         margin = (high - low) * 0.04 or 0.5
         ticks = [(self(at), text) for at, text in self.ticks]
         return axis(low - margin, high + margin, ticks, self.label)
@@ -66,6 +66,7 @@ class Chart:
     def __init__(self, x: Scale, y: Scale) -> None:
         self.x, self.y, self.drawing = x, y, Drawing()
         self.key: list[Json] = []
+        self._headroom = 0.0
         self._columns: dict[str, dict[float, str]] = {}
 
     def line(self, name: str, series: str, points: Iterable[Point], dots: bool = True) -> None:
@@ -97,7 +98,9 @@ class Chart:
             self.key.append({"name": name, "look": "ring"})
 
     def vertical(self, x: float, text: str, side: str = "left") -> None:
-        at, top = self.x(x), self.y(self.y.high)
+        # The label stands above the data, so that no line runs through it.
+        self._headroom = 0.09 * (self.y(self.y.high) - self.y(self.y.low))
+        at, top = self.x(x), self.y(self.y.high) + self._headroom
         self.drawing.add("rules", xs=[at, at], ys=[self.y(self.y.low), top])
         anchor = "top_right" if side == "left" else "top_left"
         if at < 0.8 * self.x(self.x.low) + 0.2 * self.x(self.x.high):
@@ -115,7 +118,7 @@ class Chart:
             [self.x.text(x), *(column.get(x, words.NO_VALUE) for column in self._columns.values())]
             for x in xs
         ]
-        return self.drawing.to_json(self.x.to_json(), self.y.to_json()) | {
+        return self.drawing.to_json(self.x.to_json(), self.y.to_json(self._headroom)) | {
             "caption": caption,
             "key": self.key,
             "table": {"head": [self._x_name, *self._columns], "rows": rows},

@@ -28,7 +28,7 @@ def requests_table(scenario: Scenario, limits: Limits) -> str:
     return requests_csv(compared(scenario, limits))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def compared(scenario: Scenario, limits: Limits) -> Comparison:
     """Kept for a while, since moving the window or the step shows the same runs again."""
     return compare(scenario, limits=limits)

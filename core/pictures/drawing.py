@@ -1,6 +1,7 @@
 """What every Bokeh picture is made of: named sources, two axes, and spots to point at."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,34 +18,45 @@ class Drawing:
     """Collects rows for the sources that app/figures.py names."""
 
     def __init__(self) -> None:
-        self.sources: dict[str, dict[str, list[Any]]] = {}
+        self._rows: dict[str, list[Json]] = defaultdict(list)
+        self._whole: dict[str, dict[str, list[Any]]] = {}
         self.spots: list[Json] = []
 
     def add(self, source: str, **row: Any) -> None:
-        columns = self.sources.get(source) or self.sources.setdefault(source, {n: [] for n in row})
-        for name, value in row.items():
-            columns[name].append(round(value, 4) if isinstance(value, float) else value)
+        self._rows[source].append(row)
 
     def box(
         self, source: str, left: float, right: float, bottom: float, top: float, **more: Any
     ) -> None:
-        self.add(source, left=left, right=right, bottom=bottom, top=top, **more)
+        self._rows[source].append(
+            {"left": left, "right": right, "bottom": bottom, "top": top, **more}
+        )
 
-    def extend_box(self, source: str, left: float, right: float, bottom: float, top: float) -> None:
-        """A box, merged into the last one if it continues it: fewer boxes paint sooner."""
-        last = self.sources.get(source)
-        joint = [round(edge, 4) for edge in (left, bottom, top)]
-        if last and [last[edge][-1] for edge in ("right", "bottom", "top")] == joint:
-            last["right"][-1] = round(right, 4)
-        else:
-            self.box(source, left, right, bottom, top)
+    def set(self, source: str, **columns: list[Any]) -> None:
+        self._whole[source] = columns
+
+    def bars(self, source: str, bars: Iterable[tuple[float, float, float, float]]) -> None:
+        """Boxes from left to right. Those that continue each other merge, and so paint sooner."""
+        merged: list[list[float]] = []
+        for left, right, bottom, top in bars:
+            if merged and merged[-1][1:] == [left, bottom, top]:
+                merged[-1][1] = right
+            elif top > bottom:
+                merged.append([left, right, bottom, top])
+        if merged:
+            edges = map(list, zip(*merged, strict=True))
+            self._whole[source] = dict(zip(("left", "right", "bottom", "top"), edges, strict=True))
 
     def spot(self, left: float, right: float, bottom: float, top: float, **what: Any) -> None:
         """A place that answers the pointer, with a `tip`, a `request` or changes to `go` to."""
-        self.spots.append({"box": [round(edge, 4) for edge in (left, right, bottom, top)], **what})
+        self.spots.append({"box": (left, right, bottom, top), **what})
 
     def to_json(self, x: Json, y: Json) -> Json:
-        return {"x": x, "y": y, "sources": self.sources, "spots": self.spots}
+        sources = {
+            source: {name: [row[name] for row in rows] for name in rows[0]}
+            for source, rows in self._rows.items()
+        }
+        return {"x": x, "y": y, "sources": sources | self._whole, "spots": self.spots}
 
 
 def axis(low: float, high: float, ticks: Iterable[tuple[float, str]], label: str = "") -> Json:

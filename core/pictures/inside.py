@@ -176,7 +176,10 @@ def _outputs(run: Run, attempts: list[Execution]) -> Json:
         rows.append(
             batch.label(run, request)
             | {"settings": first.sampling[request].label, "broken": request in unsteady}
-            | {"verdict": "same" if same else "differs", "cut": len(pairs) > MOST_TOKENS_SHOWN}
+            | {
+                "verdict": "the same" if same else "different",
+                "cut": len(pairs) > MOST_TOKENS_SHOWN,
+            }
             | {
                 "tokens": [
                     {"a": a, "b": b, "differs": a != b} for a, b in pairs[:MOST_TOKENS_SHOWN]

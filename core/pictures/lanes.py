@@ -3,9 +3,12 @@
 from batchlab.core import words
 from batchlab.core.pictures import strips
 from batchlab.core.pictures.drawing import Drawing, Json, axis, time_ticks
+from batchlab.core.pictures.samples import samples_of
 from batchlab.core.pictures.slots import MOST_BARS, MOST_ROWS, Band, draw_counts, draw_rows
 from batchlab.core.pictures.track import Track, Window
 from batchlab.core.simulator.replay import stays_between
+
+MOST_COLUMNS = 300
 
 SLOTS: Band = (44, 100)
 QUEUE: Band = (29.5, 42)
@@ -21,7 +24,9 @@ class Lanes:
         self.stays = {t: stays_between(t.run, span.start, span.stop) for t, span in spans.items()}
         most_bars = max(map(len, self.stays.values()))
         self.in_rows = self.scenario.slots <= MOST_ROWS and most_bars <= MOST_BARS
-        self.samples = {track: strips.samples_of(track, window) for track in tracks}
+        self.used = 1 + max(max(t.run.stays.column("slot"), default=0) for t in tracks)
+        self.columns = {track: track.columns(window, MOST_COLUMNS) for track in tracks}
+        self.samples = {track: samples_of(track, self.columns[track]) for track in tracks}
         samples = [sample for samples in self.samples.values() for sample in samples]
         self.top_ms = max([2 * strips.weights_ms(tracks[0]), *(s.ms for s in samples)])
         self.top_blocks = min(self.scenario.kv_blocks, 2 * max([1, *(s.held for s in samples)]))
@@ -42,9 +47,9 @@ class Lanes:
     def draw(self, track: Track, marked_step: int | None = None) -> Json:
         drawing, window, samples = Drawing(), self.window, self.samples[track]
         if self.in_rows:
-            ticks = draw_rows(drawing, track, self.stays[track], window, SLOTS)
+            ticks = draw_rows(drawing, track, self.stays[track], window, SLOTS, self.used)
         else:
-            ticks = draw_counts(drawing, track, window, SLOTS)
+            ticks = draw_counts(drawing, track, self.columns[track], SLOTS)
         if self.waits:
             strips.draw_waits(drawing, self.waits[track], QUEUE, self.longest_queue)
         else:
@@ -52,15 +57,10 @@ class Lanes:
         strips.draw_arrivals(drawing, track, window, ARRIVALS_Y)
         strips.draw_step_times(drawing, track, samples, STEP_TIMES, self.top_ms)
         strips.draw_memory(drawing, track, samples, MEMORY, self.top_blocks)
-        for sample in samples:
-            go = {"view": "inspect", "policy": track.run.policy, "step": str(sample.step)}
-            drawing.spot(*sample.column[:2], 0, 100, tip=strips.step_tip(sample), go=go)
         if marked_step is not None:
             drawing.box("marker", track.left(marked_step), track.right(marked_step), 0, 100)
         if window.start <= track.length <= window.end:
-            drawing.add("finish", x=track.length, bottom=0, top=100)
-        for text, band in self._scales(track):
-            drawing.add("notes", x=window.end, y=sum(band) / 2, text=text)
+            drawing.add("finish", x=track.length)
         margin = (window.end - window.start) * 0.006  # Room for the marks on the very edges.
         names = [
             (33.5, "queue"),
@@ -68,9 +68,13 @@ class Lanes:
             (sum(MEMORY) / 2, "KV blocks"),
         ]
         x = axis(window.start - margin, window.end + margin, time_ticks(*window, track.unit))
-        return drawing.to_json(x, axis(0, 100, ticks + names))
+        return drawing.to_json(x, axis(0, 100, ticks + names)) | {
+            "peaks": axis(0, 100, [(sum(band) / 2, text) for text, band in self._peaks(track)]),
+            "policy": track.run.policy,
+            "steps": strips.step_tips(samples),
+        }
 
-    def _scales(self, track: Track) -> list[tuple[str, Band]]:
+    def _peaks(self, track: Track) -> list[tuple[str, Band]]:
         """The strips have no axes; these say how high each one reaches."""
         samples, pool = self.samples[track], self.scenario.kv_blocks
         if not samples:
@@ -79,8 +83,9 @@ class Lanes:
             queue = max(strips.stacked(self.waits[track]), default=-1) + 1
         else:
             queue = max(self.queues[track])
+        held = max(sample.held for sample in samples)
         return [
-            (f"up to {queue:,} waiting" if queue else "no one waits", QUEUE),
-            (f"up to {words.duration(max(sample.ms for sample in samples))}", STEP_TIMES),
-            (f"up to {max(sample.held for sample in samples):,} of {pool:,}", MEMORY),
+            (f"max {queue:,}", QUEUE),
+            (f"max {words.duration(max(sample.ms for sample in samples))}", STEP_TIMES),
+            (f"{held} of {pool}" if self.top_blocks == pool < 1000 else f"max {held:,}", MEMORY),
         ]

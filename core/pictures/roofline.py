@@ -6,7 +6,7 @@ from batchlab.core import summary, words
 from batchlab.core.hardware import GPUS, MODELS, base_step_ns
 from batchlab.core.pictures.chart import Chart, doubling, linear, times_scale
 from batchlab.core.pictures.drawing import Json
-from batchlab.core.pictures.strips import samples_of
+from batchlab.core.pictures.samples import samples_of
 from batchlab.core.pictures.track import Track, Window
 from batchlab.core.scenario import Scenario
 from batchlab.core.simulator.run import Run
@@ -24,7 +24,7 @@ def roofline(run: Run) -> Json:
     model, gpu, ridge = MODELS[scenario.model], GPUS[scenario.gpu], ridge_tokens(scenario)
     base_ms = base_step_ns(model, gpu) / NS_PER_MS
     track = Track(run, "steps")
-    samples = samples_of(track, Window(0, run.steps)) if run.steps else []
+    samples = samples_of(track, track.columns(Window(0, run.steps), 300))
     seen = Counter((sample.tokens, round(sample.ms, 1)) for sample in samples)
     most = max([1024, *(tokens for tokens, _ in seen)])
     sizes = sorted({ridge, *(2 ** (n / 2) for n in range(2 * most.bit_length() - 1)), most})

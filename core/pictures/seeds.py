@@ -79,7 +79,8 @@ def spread_chart(study: Study) -> Json:
     lengths = "equal lengths" if first == 0 else f"a spread of {first}"
     return chart.to_json(
         f"With {lengths} the median speed-up is {words.times(medians[first])}; at a spread of "
-        f"{last} it is {words.times(medians[last])}."
+        f"{last} it is {words.times(medians[last])}. Measured on "
+        f"{study.scenario.requests:,} requests queued at once."
     )
 
 
@@ -111,14 +112,15 @@ def _spread_over_seeds(study: Study, measure: str, label: str) -> tuple[Chart, d
         (x, found[len(found) // 10], found[-1 - len(found) // 10]) for x, found in values.items()
     ]
     own_x = getattr(study.scenario, study.option)
-    own = study.own_row(own_x)
+    own_row = study.own_row(own_x)
+    own = value_of(own_row) if own_row else None
     tick = (lambda at: f"{plain(at)}×") if text is words.times else (lambda at: f"{at:.0%}")
     chart = Chart(
         doubling(label, values) if study.option == "slots" else linear(label, values),
-        linear(MEASURES[measure], [*(row[2] for row in band), own and value_of(own)], text, tick),
+        linear(MEASURES[measure], [*(row[2] for row in band), own], text, tick),
     )
     chart.line(f"Median of {words.counted(study.seeds, 'seed')}", "continuous", medians.items())
     if study.seeds > 1:
         chart.band("Middle 80%" if study.seeds >= 10 else "Range", band)
-    chart.ring("This scenario", own_x, own and value_of(own))
+    chart.ring("This scenario" if study.option == "slots" else "This seed", own_x, own)
     return chart, medians

@@ -1,13 +1,18 @@
 """The upper part of a timeline: a row a slot, or where rows would not fit, a stacked count."""
 
+from itertools import accumulate
+
 from batchlab.core import words
+from batchlab.core.engines import ENGINES
 from batchlab.core.pictures.drawing import Drawing, colour_of
-from batchlab.core.pictures.track import Track, Window
+from batchlab.core.pictures.track import Column, Track, Window
 from batchlab.core.simulator.run import Run, Stay
 
 MOST_ROWS = 32
+FEW_ROWS = 8
+FOLDED_HEIGHT = 8
 MOST_BARS = 1500
-MOST_LABELLED_ROWS = 20
+LEAST_NAMED_HEIGHT = 3
 MOST_STEP_LINES = 260
 
 Band = tuple[float, float]  # The bottom and top of a part of the timeline, out of 100.
@@ -15,54 +20,58 @@ Ticks = list[tuple[float, str]]
 
 
 def draw_rows(
-    drawing: Drawing, track: Track, stays: list[Stay], window: Window, band: Band
+    drawing: Drawing, track: Track, stays: list[Stay], window: Window, band: Band, used: int
 ) -> Ticks:
+    """Slots from `used` on are idle throughout. If they are many, they share one row."""
     slots = track.run.scenario.slots
-    pitch = (band[1] - band[0]) / slots
-    height = min(pitch * 0.88, 24)
-    middles = [band[1] - (slot + 0.5) * pitch for slot in range(slots)]
-    for middle in middles:
-        drawing.box("idle", 0, track.length, middle - height / 2, middle + height / 2)
+    folded = slots > FEW_ROWS and slots - used > 2
+    count = used if folded else slots
+    floor = band[0] + FOLDED_HEIGHT * folded
+    pitch = (band[1] - floor) / max(count, 1)
+    middles = [band[1] - (slot + 0.5) * pitch for slot in range(count)]
+    half = min(pitch * 0.44, 14)
+    rows = [(round(middle - half, 2), round(middle + half, 2)) for middle in middles]
+    for row in rows:
+        drawing.box("idle", 0, track.length, *row)
     for stay in stays:
-        _draw_stay(drawing, track, stay, window, middles[stay.slot], height)
+        _draw_stay(drawing, track, stay, window, rows[stay.slot])
     steps = track.steps_in(window)
-    if len(steps) <= MOST_STEP_LINES:
-        room = (window.end - window.start if not track.in_steps else len(steps)) / (len(steps) or 1)
-        for step in steps:
-            at = track.right(step)
-            drawing.add("step_lines", x=at, bottom=band[0], top=band[1], room=room, px=4.5)
-    every = next(n for n in (1, 2, 4, 8) if slots <= 6 * n)
-    return [(middles[slot], f"slot {slot}") for slot in range(0, slots, every)]
+    if 0 < len(steps) <= MOST_STEP_LINES:
+        drawing.set("step_lines", x=[track.right(step) for step in steps])
+    every = next(n for n in (1, 2, 4, 8) if count <= 6 * n - folded * n)
+    ticks = [(middles[slot], f"slot {slot}") for slot in range(0, count, every)]
+    if not folded:
+        return ticks
+    drawing.box("idle", 0, track.length, band[0], floor - 0.5)
+    y, text = (band[0] + floor) / 2, f"slots {used} to {slots - 1} are idle throughout"
+    drawing.add("notes", x=(window.start + min(window.end, track.length)) / 2, y=y, text=text)
+    return ticks
 
 
-def draw_counts(drawing: Drawing, track: Track, window: Window, band: Band) -> Ticks:
+def draw_counts(drawing: Drawing, track: Track, columns: list[Column], band: Band) -> Ticks:
     slots = track.run.scenario.slots
     unit = (band[1] - band[0]) / slots
     drawing.box("idle", 0, track.length, *band)
-    for column in track.columns(window, 300):
-        stretch, level = track.stretch_of((column.first + column.last) // 2), band[0]
-        for source, count in (
-            ("count_generating", stretch.decodes),
-            ("count_prefill", stretch.prefills),
-            ("count_stalled", stretch.stalled),
-            ("count_padding", stretch.padding),
-        ):
-            if count:
-                drawing.extend_box(source, column.left, column.right, level, level + count * unit)
-                level += count * unit
+    stacks = []
+    for column in columns:
+        stretch = track.stretch_of((column.first + column.last) // 2)
+        counts = (0, stretch.decodes, stretch.prefills, stretch.stalled, stretch.padding)
+        stacks.append((column, [round(band[0] + n * unit, 2) for n in accumulate(counts)]))
+    for layer, state in enumerate(("generating", "prefill", "stalled", "padding")):
+        bars = ((c.left, c.right, levels[layer], levels[layer + 1]) for c, levels in stacks)
+        drawing.bars(f"count_{state}", bars)
     return [(band[0] + 3, "0"), (band[1] - 4, words.counted(slots, "slot"))]
 
 
 def recomputes(run: Run, stay: Stay) -> bool:
     """Whether the request has held a slot before, and so was preempted."""
-    return (run.start_ns[stay.request] or 0) < run.span_ns(stay.admitted)[0]
+    return (run.start_ns[stay.request] or 0) < run.begins_ns(stay.admitted)
 
 
-def _draw_stay(
-    drawing: Drawing, track: Track, stay: Stay, window: Window, middle: float, height: float
-) -> None:
+def _draw_stay(drawing: Drawing, track: Track, stay: Stay, window: Window, row: Band) -> None:
     run, colour = track.run, colour_of(stay.request)
-    bottom, top = middle - height / 2, middle + height / 2
+    bottom, top = row
+    middle, height = round((bottom + top) / 2, 2), round(top - bottom)
 
     def span(first: int, end: int) -> tuple[float, float]:
         return track.left(first), track.right(end - 1)
@@ -72,7 +81,7 @@ def _draw_stay(
     left, right = span(stay.prefill_from, stay.left)
     drawing.box("bars", left, right, bottom, top, colour=colour)
     prefill = span(stay.prefill_from, stay.decode_from)
-    drawing.box("prefill", *prefill, bottom, top)
+    drawing.box("prefill", *prefill, bottom, top, colour=colour)
     if recomputes(run, stay):
         drawing.box("recompute", *prefill, bottom, top)
     for first, end in _decode_stalls(track, stay):
@@ -83,22 +92,19 @@ def _draw_stay(
     if stay.preempted:
         drawing.add("preemptions", x=right, y=middle)
     drawing.spot(*span(stay.admitted, stay.released), bottom, top, request=stay.request)
-    if run.scenario.slots <= MOST_LABELLED_ROWS:
+    if height >= LEAST_NAMED_HEIGHT:
         name = words.request_name(stay.request, len(run.traffic))
         seen_from, seen_to = max(prefill[1], window.start), min(right, window.end)
         drawing.add(
             "names", x=(seen_from + seen_to) / 2, y=middle, text=name,
-            room=seen_to - seen_from, px=3 + 7 * len(name), height=height,
+            room=round(seen_to - seen_from, 2), height=height,
         )  # fmt: skip
 
 
 def _decode_stalls(track: Track, stay: Stay) -> list[tuple[int, int]]:
     """Where prefill goes first, the spans of steps in which this request's decoding paused."""
     run = track.run
-    if stay.left == stay.decode_from:
-        return []
-    last = track.stretch_of(stay.left - 1)
-    if last.decodes and last.tick + last.steps - stay.tick == stay.left - stay.decode_from:
+    if stay.left == stay.decode_from or not ENGINES[run.scenario.engine].prefill_first:
         return []
     firsts, decodes = run.stretches.column("step"), run.stretches.column("decodes")
     stalls: list[tuple[int, int]] = []

@@ -39,7 +39,7 @@ def timelines(comparison: Comparison, settings: Settings, rows: tuple[str, ...] 
         "charts": charts,
         "many": many,
         "key": key_for(drawn, lanes.in_rows),
-        "playback": playback(tracks, window),
+        "playback": playback(lanes),
         "stories": {request: _story(tracks, request) for request in sorted(pointed)},
         "requests": _request_table(tracks, seen),
     }
@@ -64,7 +64,10 @@ def _head_to_head(comparison: Comparison, tracks: list[Track], keys: tuple[str, 
         if tracks[0].in_steps and key in _SINCE_ARRIVAL:
             values = [t.mean_since_arrival(getattr(t.run, _SINCE_ARRIVAL[key])) for t in tracks]
             text = tracks[0].span_text
-        full = 1 if text is words.percent else max(filter(None, values), default=1)
+        low, high = sorted(value or 0 for value in values)
+        if text is words.duration and low >= 1000 and high >= words.LONGEST_IN_MS:
+            text = words.seconds  # One unit for the row.
+        full = 1 if text is words.percent else high or 1
         static, continuous = (
             {"text": text(value), "bar": round((value or 0) / full, 3)} for value in values
         )

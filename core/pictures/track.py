@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from operator import add, mul, sub
@@ -52,22 +52,22 @@ class Track:
         """Where a time lies. In steps, the idle time between two steps takes no room."""
         if not self.in_steps:
             return time_ns / NS_PER_MS
-        step = self.run.steps_ended_by(time_ns)
+        step = bisect_right(self.run.ends_ns, time_ns)
         if step == self.run.steps:
             return step
-        start_ns, end_ns = self.run.span_ns(step)
+        start_ns, end_ns = self.run.begins_ns(step), self.run.ends_ns[step]
         return step + max(0, time_ns - start_ns) / (end_ns - start_ns)
 
     def left(self, step: int) -> float:
-        return step if self.in_steps else self.run.span_ns(step)[0] / NS_PER_MS
+        return step if self.in_steps else self.run.begins_ns(step) / NS_PER_MS
 
     def right(self, step: int) -> float:
-        return step + 1 if self.in_steps else self.run.span_ns(step)[1] / NS_PER_MS
+        return step + 1 if self.in_steps else self.run.ends_ns[step] / NS_PER_MS
 
     def steps_ended_by(self, at: float) -> int:
         if self.in_steps:
             return min(math.floor(at), self.run.steps)
-        return self.run.steps_ended_by(round(at * NS_PER_MS))
+        return bisect_right(self.run.ends_ns, round(at * NS_PER_MS))
 
     def steps_in(self, window: Window) -> range:
         end = self.steps_ended_by(window.end)
@@ -102,25 +102,32 @@ class Track:
     def unfinished(self, at: float) -> int:
         return bisect_right(self.arrivals, at) - bisect_right(self.finishes, at)
 
-    def counters(self, at: float) -> Counters:
-        """The state of things as the playhead reaches `at`."""
-        run, steps = self.run, self.steps_ended_by(at)
-        done = bisect_right(self.finishes, at)
-        waiting, tokens = self.unfinished(at), bisect_right(self._prefill_ends, steps)
-        index = run.stretch_index(steps) if steps < run.steps else len(run.stretches)
-        tokens += self._decoded_before[index]
-        busy_ns, now_ns = self._busy_ns_before[index], run.duration_ns
-        if steps < run.steps:
-            stretch = run.stretches[index]
-            now_ns = run.span_ns(steps)[0] if self.in_steps else round(at * NS_PER_MS)
-            if now_ns >= stretch.start_ns:
-                busy = stretch.decodes + stretch.prefills
-                waiting -= busy + stretch.stalled
-                tokens += (steps - stretch.step) * stretch.decodes
-                busy_ns += (now_ns - stretch.start_ns) * busy
-        utilization = busy_ns / now_ns / run.scenario.slots if now_ns else None
-        latency = self._latency_sums[done] / done if done else None
-        return Counters(steps, done, waiting, tokens, utilization, latency)
+    def counters(self, places: Iterable[float]) -> Iterator[Counters]:
+        """The state of things as the playhead reaches each of these places, which must ascend."""
+        run, slots = self.run, self.run.scenario.slots
+        stretch: Stretch | None = None
+        for at in places:
+            steps, done = self.steps_ended_by(at), bisect_right(self.finishes, at)
+            waiting, index = bisect_right(self.arrivals, at) - done, len(run.stretches)
+            tokens, busy_ns, now_ns = bisect_right(self._prefill_ends, steps), 0, run.duration_ns
+            if steps < run.steps:
+                if stretch is None or steps >= stretch.step + stretch.steps:
+                    current = run.stretch_index(steps)
+                    stretch = run.stretches[current]
+                index, now_ns = current, round(at * NS_PER_MS)
+                if self.in_steps:
+                    now_ns = run.begins_ns(steps)
+                if now_ns >= stretch.start_ns:
+                    busy = stretch.decodes + stretch.prefills
+                    waiting -= busy + stretch.stalled
+                    tokens += (steps - stretch.step) * stretch.decodes
+                    busy_ns = (now_ns - stretch.start_ns) * busy
+            tokens += self._decoded_before[index]
+            utilization = (
+                (busy_ns + self._busy_ns_before[index]) / now_ns / slots if now_ns else None
+            )
+            latency = self._latency_sums[done] / done if done else None
+            yield Counters(steps, done, waiting, tokens, utilization, latency)
 
     @cached_property
     def _decoded_before(self) -> list[int]:

@@ -57,7 +57,7 @@ def knee_charts(study: Study, target_ms: float) -> dict[str, Json]:
     rate = chart_of(throughput, linear("Tokens a second", _values(throughput), words.number))
     slowest = chart_of(latency, times_scale("P99 latency", _values(latency)))
     return {
-        "throughput": rate.to_json(trend("tokens a second", throughput, words.number)),
+        "throughput": rate.to_json(trend("throughput", throughput, words.pace)),
         "itl": itl_chart.to_json(knee_sentence(study, target_ms)),
         "latency": slowest.to_json(trend("P99 latency", latency, words.duration)),
     }

@@ -85,10 +85,9 @@ def replay(run: Run, indices: Sequence[int]) -> Iterator[Step]:
         present = [stay for stay in present if stay.released > index]
         if stretch is None or index >= stretch.step + stretch.steps:
             stretch = run.stretches[run.stretch_index(index)]
-            pieces, edges_ns = _pieces_of(run, stretch), run.edges_ns(stretch)
+            pieces = _pieces_of(run, stretch)
         seats = [_seat(run, pool, stay, index, stretch, pieces) for stay in present]
-        offset = index - stretch.step
-        yield Step(index, edges_ns[offset], edges_ns[offset + 1], seats, preempted)
+        yield Step(index, run.begins_ns(index), run.ends_ns[index], seats, preempted)
 
 
 def step_at(run: Run, index: int) -> Step:

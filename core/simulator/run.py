@@ -3,11 +3,12 @@
 Steps count from 0, and a span of steps leaves out its end, as a `range` does.
 """
 
-from bisect import bisect_left, bisect_right
+from array import array
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from batchlab.core.scenario import Scenario
@@ -81,23 +82,26 @@ class Run:
     def stretch_index(self, step: int) -> int:
         return bisect_right(self.stretches.column("step"), step) - 1
 
-    def edges_ns(self, stretch: Stretch) -> Sequence[int]:
-        """When each step of a stretch starts, and when the last one ends."""
-        if stretch.steps * stretch.slowest_ns == stretch.end_ns - stretch.start_ns:
-            return range(stretch.start_ns, stretch.end_ns + 1, stretch.slowest_ns)
-        steps_ns = self.timing.decode_steps_ns(stretch.decodes, stretch.cached, stretch.steps)
-        return list(accumulate(steps_ns, initial=stretch.start_ns))
+    @cached_property
+    def ends_ns(self) -> Sequence[int]:
+        """When each step ends. Only pictures and replays need it, so it is made on demand."""
+        ends_ns = array("q")
+        for stretch in self.stretches:
+            start_ns, end_ns, slowest_ns = stretch.start_ns, stretch.end_ns, stretch.slowest_ns
+            if stretch.steps * slowest_ns == end_ns - start_ns:
+                ends_ns.extend(range(start_ns + slowest_ns, end_ns + 1, slowest_ns))
+            else:
+                times = self.timing.decode_steps_ns(stretch.decodes, stretch.cached, stretch.steps)
+                times[0] += start_ns
+                ends_ns.extend(accumulate(times))
+        return ends_ns
 
-    def span_ns(self, step: int) -> tuple[int, int]:
-        stretch = self.stretches[self.stretch_index(step)]
-        if step == stretch.step + stretch.steps - 1:
-            return stretch.end_ns - stretch.slowest_ns, stretch.end_ns
-        edges = self.edges_ns(stretch)
-        return edges[step - stretch.step], edges[step - stretch.step + 1]
+    def begins_ns(self, step: int) -> int:
+        """When a step starts: as the one before it ends, unless the server was idle between."""
+        return self._after_idling.get(step) or (self.ends_ns[step - 1] if step else 0)
 
-    def steps_ended_by(self, time_ns: float) -> int:
-        index = bisect_left(self.stretches.column("end_ns"), time_ns)
-        if index == len(self.stretches):
-            return self.steps
-        stretch = self.stretches[index]
-        return stretch.step + max(0, bisect_right(self.edges_ns(stretch), time_ns) - 1)
+    @cached_property
+    def _after_idling(self) -> dict[int, int]:
+        column = self.stretches.column
+        rows = zip(column("step"), column("start_ns"), chain([0], column("end_ns")), strict=False)
+        return {step: start_ns for step, start_ns, last_end_ns in rows if start_ns > last_end_ns}
