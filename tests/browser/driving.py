@@ -1,0 +1,67 @@
+"""What the browser tests do to a page, by the roles and names that a user meets."""
+
+import json
+import subprocess
+from urllib.parse import parse_qsl, urlsplit
+
+from playwright.sync_api import expect
+
+from batchlab.core import words
+from batchlab.core.options import OPTIONS
+from tests.servers import BIN
+
+
+def settled(page):
+    """Waits until no picture is on its way and every figure on show has been painted."""
+    expect(page.locator(".view[aria-busy=true]")).to_have_count(0)
+    expect(page.locator(".view[aria-busy=false]").first).to_be_attached()
+    expect(page.locator(".figure:not(.blank, [data-paints]):visible")).to_have_count(0)
+    return page
+
+
+def visit(page, url, query=""):
+    page.goto(url + (query and f"?{query}"))
+    return settled(page)
+
+
+def query_of(page):
+    return dict(parse_qsl(urlsplit(page.url).query))
+
+
+def slider(page, name):
+    return page.get_by_role("slider", name=name, exact=True)
+
+
+def type_into(page, name, text):
+    field = page.locator(f"input[type=text][name={name}]")
+    field.fill(text)
+    field.press("Enter")
+    settled(page)
+
+
+def row(page, name):
+    """The static and the continuous cell of a row of the head-to-head table."""
+    table = page.get_by_role("table", name="Head to head")
+    return table.locator("tbody tr", has_text=name).locator("td.static, td.continuous")
+
+
+def counter(page, policy, name):
+    return page.locator(f"[data-counters={policy}] div", has_text=name).locator("dd").first
+
+
+def command_says(**options):
+    flags = [f"--{n.replace('_', '-')}={value}" for n, value in options.items() if n in OPTIONS]
+    done = subprocess.run([BIN / "batchlab", "compare", "--json", *flags], capture_output=True)
+    return json.loads(done.stdout)
+
+
+def expect_figures_of(page, **options):
+    """The table agrees with `batchlab compare` for these options."""
+    report = command_says(**options)
+    results = (report["static"], report["continuous"])
+    for name, text, key in (
+        ("Steps", words.whole, "steps"),
+        ("Throughput", words.number, "throughput_tok_s"),
+        ("Slot utilisation", words.percent, "slot_utilization"),
+    ):
+        expect(row(page, name)).to_have_text([text(result[key]) for result in results])

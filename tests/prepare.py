@@ -1,0 +1,73 @@
+"""Gets what the browser tests need besides Python packages: Chromium, Pyodide and axe-core."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+TOOLS = Path(__file__).parents[1] / ".tools"
+NODE_MODULES = TOOLS / "node_modules"
+NPM_PACKAGES = {"pyodide": "314.0.8", "axe-core": "4.14.1"}
+
+
+def chromium_on_path():
+    names = ("chromium", "chromium-browser", "google-chrome", "chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def launch(playwright, *flags):
+    """With no Chromium on PATH, Playwright takes its own."""
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    return playwright.chromium.launch(executable_path=chromium_on_path(), args=[*quiet, *flags])
+
+
+def succeeds(*command, timeout=900):
+    try:
+        return subprocess.run(command, timeout=timeout, stdin=subprocess.DEVNULL).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def apt_installs(package):
+    if not shutil.which("apt-get") or os.geteuid() != 0:
+        return False
+    os.environ["DEBIAN_FRONTEND"] = "noninteractive"
+    return succeeds("apt-get", "update", "-qq") and succeeds("apt-get", "install", "-yqq", package)
+
+
+def get_chromium():
+    if chromium_on_path():
+        return
+    with sync_playwright() as playwright:
+        if Path(playwright.chromium.executable_path).exists():
+            return
+    if succeeds(sys.executable, "-m", "playwright", "install", "chromium", timeout=300):
+        return
+    if not apt_installs("chromium"):
+        sys.exit("The browser tests need Chromium on PATH. On Debian: sudo apt install chromium")
+
+
+def installed_version(package):
+    manifest = NODE_MODULES / package / "package.json"
+    return json.loads(manifest.read_text("utf-8"))["version"] if manifest.exists() else None
+
+
+def get_npm_packages():
+    if all(installed_version(name) == version for name, version in NPM_PACKAGES.items()):
+        return
+    if not shutil.which("npm") and not apt_installs("npm"):
+        sys.exit("The browser tests need npm, for Pyodide and axe-core. Install Node.js.")
+    TOOLS.mkdir(exist_ok=True)
+    wanted = [f"{name}@{version}" for name, version in NPM_PACKAGES.items()]
+    flags = ["--prefix", str(TOOLS), "--no-save", "--no-audit", "--no-fund", "--ignore-scripts"]
+    if not succeeds(shutil.which("npm"), "install", *flags, *wanted):
+        sys.exit(f"npm could not install {' and '.join(wanted)}.")
+
+
+if __name__ == "__main__":
+    get_chromium()
+    get_npm_packages()

@@ -1,0 +1,94 @@
+"""Servers on loopback, for tests."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+
+
+@dataclass
+class Server:
+    url: str
+    process: subprocess.Popen
+    log_path: Path
+
+    @property
+    def log(self):
+        return self.log_path.read_text("utf-8")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(command, url, cwd=ROOT, env=None):
+    """Starts a command, and waits until `url` answers."""
+    with tempfile.TemporaryDirectory() as folder:
+        log_path = Path(folder) / "log"
+        with log_path.open("wb") as log:
+            words = list(map(str, command))
+            process = subprocess.Popen(words, cwd=cwd, env=env, stdout=log, stderr=log)
+        server = Server(url, process, log_path)
+        try:
+            _wait_for(server)
+            yield server
+        finally:
+            process.terminate()
+            try:
+                process.wait(20)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+def batchlab_serve(*flags, port=None, path="/"):
+    port = port or free_port()
+    command = [BIN / "batchlab", "serve", "--no-browser", "--port", port, *flags]
+    return running(command, f"http://localhost:{port}{path}")
+
+
+def panel_serve(*flags, port=None, target="app"):
+    port = port or free_port()
+    command = [BIN / "panel", "serve", target, "--address", "127.0.0.1", "--port", port, *flags]
+    return running(command, f"http://localhost:{port}/{Path(target).stem}")
+
+
+@contextmanager
+def static_site(folder):
+    """Serves a folder as any static host would, from an origin other than the app's."""
+
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as http:
+        threading.Thread(target=http.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{http.server_port}/"
+        finally:
+            http.shutdown()
+
+
+def _wait_for(server):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + 120
+    while server.process.poll() is None and time.monotonic() < deadline:
+        try:
+            direct.open(server.url, timeout=60).close()
+            return
+        except OSError:
+            time.sleep(0.2)
+    raise RuntimeError(f"{server.url} did not answer:\n{server.log}")
