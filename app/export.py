@@ -1,5 +1,7 @@
 """One HTML file that needs no server: the app's own figures, stage, controls and pictures."""
 
+import base64
+import gzip
 import json
 from dataclasses import replace
 from functools import cache
@@ -54,8 +56,9 @@ def page(state: State, pictures: dict[str, str], html: str, runtime: str = PYODI
         "replies": {axis: showing(states[axis], pictures[axis], None) for axis in states},
         "runtime": runtime.rstrip("/") + "/",
         "packed": pack(state),
-        "sources": _core_sources(),
     }
+    # Compressed, since a long run's two pictures and its trace would double the file's size.
+    packed = gzip.compress(json.dumps(saved, separators=(",", ":")).encode(), mtime=0)
     return (
         resources.templates()
         .get_template("export.html")
@@ -65,7 +68,8 @@ def page(state: State, pictures: dict[str, str], html: str, runtime: str = PYODI
             # BokehJS starts with its licence notice, which goes along.
             bokeh=Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw,
             script=resources.script("standalone"),
-            saved=json.dumps(saved, separators=(",", ":")).replace("<", "\\u003c"),
+            saved=base64.b64encode(packed).decode(),
+            sources=_core_sources(),
         )
     )
 

@@ -77,9 +77,11 @@ class _Canvas:
         glyph = models.Quad(**BOX, **{"line_color": None, **style})
         self.layer(source, glyph, *BOX, *columns, **roles)
 
-    def text(self, source: str, *columns: str, roles: dict[str, str], **style: Any) -> None:
+    def text(self, source: str, *columns: str, color: str, **style: Any) -> None:
         glyph = models.Text(x="x", y="y", text="text", **style)
-        roles = {"text_font": "font", "text_font_size": "size", **roles}
+        roles = {"text_font": "font", "text_color": color}
+        if "text_font_size" not in style:
+            roles["text_font_size"] = "size"
         self.layer(source, glyph, "x", "y", "text", *columns, **roles)
 
     def to_json(self) -> str:
@@ -116,9 +118,14 @@ def _lane() -> _Canvas:
     step_lines = models.Segment(x0="x", x1="x", y0=SLOTS[0], y1=SLOTS[1], line_alpha=0.3)
     canvas.layer("step_lines", step_lines, "x", line_color="paper")
     canvas.text(
-        "names", roles={"text_color": "on-request"}, anchor="center", text_font_style="bold"
+        "names",
+        "size",
+        color="on-request",
+        text_font_size={"field": "size"},
+        anchor="center",
+        text_font_style="bold",
     )
-    canvas.text("notes", roles={"text_color": "muted"}, anchor="center")
+    canvas.text("notes", color="muted", anchor="center")
     canvas.boxes("waits", "colour", roles={}, fill_color=colour)
     for source, role in (
         ("queue", "strip"),
@@ -162,9 +169,7 @@ def _chart() -> _Canvas:
     canvas.layer("dots", dot, "x", "y", "series", line_color="paper")
     ring = models.Scatter(x="x", y="y", size=15, fill_color=None, line_width=2)
     canvas.layer("rings", ring, "x", "y", line_color="ink")
-    canvas.text(
-        "notes", "anchor", roles={"text_color": "ink"}, anchor={"field": "anchor"}, padding=(2, 6)
-    )
+    canvas.text("notes", "anchor", color="ink", anchor={"field": "anchor"}, padding=(2, 6))
     return canvas
 
 

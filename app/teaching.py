@@ -34,6 +34,7 @@ def exhibits() -> dict[str, Exhibit]:
             picture=scene.get("picture", "timelines"),
             options=tuple(scene.get("options", {}).items()),
             rows=tuple(scene.get("rows", ())),
+            strips=scene.get("strips", True),
             exercise=scene.get("exercise", ""),
         )
         for name, scene in scenes().items()

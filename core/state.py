@@ -31,6 +31,7 @@ class Exhibit:
     options: tuple[tuple[str, Value], ...] = ()
     rows: tuple[str, ...] = ()  # Of the head-to-head table; all, if empty.
     exercise: str = ""
+    strips: bool = True  # Whether step times and KV blocks show under the timelines.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from batchlab.app.cli import compare, export, homework, serve, sweep
 from batchlab.app.cli.arguments import Parser
-from batchlab.core.errors import InputError
+from batchlab.core.errors import InputError, quoted
+from batchlab.core.options import nearest
 
 _COMMANDS = {
     "serve": (serve, "Start the app and open a browser. This is the default."),
@@ -25,6 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would pick a code page without "σ".
     try:
+        if not words[0].startswith("-") and words[0] not in _COMMANDS:
+            hint = nearest(words[0], _COMMANDS) or f"; the commands are {', '.join(_COMMANDS)}."
+            raise InputError(f"There is no command {quoted(words[0])}{hint}")
         args = _parser().parse_args(words)
         status: int = _COMMANDS[args.command][0].run(args)
         sys.stdout.flush()

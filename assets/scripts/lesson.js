@@ -2,6 +2,8 @@
 import { on } from "./bind.js";
 import { prefersStillness } from "./player.js";
 
+const LONGEST_REPLAY_S = 10; // A longer run is revealed finished.
+
 /** @param {import("./app.js").App} app */
 export function wireLesson(app) {
   const { root } = app;
@@ -14,11 +16,11 @@ export function wireLesson(app) {
 }
 
 /** @param {import("./app.js").App} app @param {string} guess */
-function reveal({ root, player }, guess) {
+function reveal({ root, player, picture }, guess) {
   root.querySelector(".lesson").classList.remove("held-back");
   root.querySelector("[data-guess]").textContent = guess;
   root.querySelector(".story .result").focus({ preventScroll: true });
-  if (!prefersStillness()) player?.toggle();
+  if (picture.playback?.seconds < LONGEST_REPLAY_S && !prefersStillness()) player.toggle();
 }
 
 /** A clicker has two buttons, so forward first reveals what is held back.

@@ -102,10 +102,12 @@ export class Stage {
       return ((columns.x.at(-1) - columns.x[0]) / columns.x.length) * pxPerUnit > 4 ? columns : undefined;
     }
     if (name !== "names" || !columns) return columns;
-    const fits = (_, row) =>
-      columns.room[row] * pxPerUnit >= (0.25 + 0.6 * columns.text[row].length) * size &&
-      (columns.height[row] / 100) * this.host.clientHeight > 0.95 * size;
-    return Object.fromEntries(Object.entries(columns).map(([key, cells]) => [key, cells.filter(fits)]));
+    const [bottom, top] = this.picture.y.range;
+    const pxPerHeight = (this.host.clientHeight - 2 * size) / (top - bottom);
+    const sizes = columns.height.map((height) => Math.min(Math.round(1.1 * size), Math.round(1.05 * height * pxPerHeight)));
+    const fits = (_, row) => sizes[row] >= 9 && columns.room[row] * pxPerUnit >= (0.2 + 0.6 * columns.text[row].length) * sizes[row];
+    const sized = { ...columns, size: sizes.map((px) => `${px}px`) };
+    return Object.fromEntries(Object.entries(sized).map(([key, cells]) => [key, cells.filter(fits)]));
   }
 
   #placeOverlay() {

@@ -4,7 +4,9 @@ import { App, reportHeight } from "./app.js";
 const LOOKS = ["theme", "embed", "controls"];
 const RUNTIME_PATIENCE_MS = 90000;
 
-const saved = JSON.parse(document.getElementById("batchlab-saved").textContent);
+const textOf = (id) => document.getElementById(id).textContent;
+const gzipped = new Blob([Uint8Array.from(atob(textOf("batchlab-saved")), (byte) => byte.charCodeAt(0))]);
+const saved = await new Response(gzipped.stream().pipeThrough(new DecompressionStream("gzip"))).json();
 const savedRoot = document.querySelector(".batchlab");
 let python = null;
 let latest = saved.replies[saved.opening.state.values.axis];
@@ -14,7 +16,7 @@ async function startPython() {
   const indexURL = new URL(saved.runtime, location.href).href;
   const { loadPyodide } = await import(`${indexURL}pyodide.mjs`);
   const pyodide = await loadPyodide({ indexURL });
-  for (const [path, source] of Object.entries(saved.sources)) {
+  for (const [path, source] of Object.entries(JSON.parse(textOf("batchlab-core")))) {
     pyodide.FS.mkdirTree(`/home/pyodide/${path.replace(/\/[^/]+$/, "")}`);
     pyodide.FS.writeFile(`/home/pyodide/${path}`, source);
   }

@@ -39,7 +39,7 @@ def _picture(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Js
     match exhibit.picture:
         case "timelines":
             verdict = EXERCISES[exhibit.exercise](comparison) if exhibit.exercise else None
-            return timelines(comparison, settings, exhibit.rows) | {"verdict": verdict}
+            return timelines(comparison, settings, exhibit) | {"verdict": verdict}
         case "roofline":
             return roofline(continuous)
         case "explore":

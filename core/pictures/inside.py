@@ -11,7 +11,6 @@ from batchlab.core.pictures.decisions import Decisions
 from batchlab.core.pictures.drawing import Json
 from batchlab.core.pictures.lanes import Lanes
 from batchlab.core.pictures.loop import loop_lines
-from batchlab.core.pictures.timelines import key_for
 from batchlab.core.pictures.track import Track, Window
 from batchlab.core.settings import Settings
 from batchlab.core.simulator.paging import tables_at
@@ -51,7 +50,7 @@ def inside(comparison: Comparison, settings: Settings) -> Json:
         "notes": notes,
         "step": {"index": step.index, "last": run.steps - 1},
         "charts": {"lane": lane},
-        "key": key_for(set(lane["sources"]), lanes.in_rows),
+        "key": lanes.key(lane["sources"]),
         "decisions": [{"text": text, "call": call} for call, text in decisions],
         "loop": loop_lines(run.policy, {call for call, _ in decisions if call}),
         "arithmetic": _arithmetic(run, step),

@@ -1,5 +1,7 @@
 """A lane is one policy's timeline. Lanes that are drawn together share every scale."""
 
+from collections.abc import Collection
+
 from batchlab.core import words
 from batchlab.core.pictures import strips
 from batchlab.core.pictures.drawing import Drawing, Json, axis, time_ticks
@@ -18,7 +20,8 @@ MEMORY: Band = (0, 10.5)
 
 
 class Lanes:
-    def __init__(self, tracks: list[Track], window: Window) -> None:
+    def __init__(self, tracks: list[Track], window: Window, with_strips: bool = True) -> None:
+        self.with_strips = with_strips
         self.window, self.scenario = window, tracks[0].run.scenario
         spans = {track: track.steps_in(window) for track in tracks}
         self.stays = {t: stays_between(t.run, span.start, span.stop) for t, span in spans.items()}
@@ -55,8 +58,9 @@ class Lanes:
         else:
             strips.draw_queue_length(drawing, self.queues[track], window, QUEUE, self.longest_queue)
         strips.draw_arrivals(drawing, track, window, ARRIVALS_Y)
-        strips.draw_step_times(drawing, track, samples, STEP_TIMES, self.top_ms)
-        strips.draw_memory(drawing, track, samples, MEMORY, self.top_blocks)
+        if self.with_strips:
+            strips.draw_step_times(drawing, track, samples, STEP_TIMES, self.top_ms)
+            strips.draw_memory(drawing, track, samples, MEMORY, self.top_blocks)
         if marked_step is not None:
             drawing.box("marker", track.left(marked_step), track.right(marked_step), 0, 100)
         if window.start <= track.length <= window.end:
@@ -68,10 +72,20 @@ class Lanes:
             (sum(MEMORY) / 2, "KV blocks"),
         ]
         x = axis(window.start - margin, window.end + margin, time_ticks(*window, track.unit))
-        return drawing.to_json(x, axis(0, 100, ticks + names)) | {
+        y = axis(0 if self.with_strips else STEP_TIMES[1], 100, ticks + names)
+        return drawing.to_json(x, y) | {
             "peaks": axis(0, 100, [(sum(band) / 2, text) for text, band in self._peaks(track)]),
             "policy": track.run.policy,
             "steps": strips.step_tips(samples),
+        }
+
+    def key(self, drawn: Collection[str]) -> Json:
+        """Which of the key's optional entries these sources need."""
+        return {
+            "recompute": "recompute" in drawn,
+            "preempted": "preemptions" in drawn,
+            "counts": not self.in_rows,
+            "strips": self.with_strips,
         }
 
     def _peaks(self, track: Track) -> list[tuple[str, Band]]:

@@ -9,6 +9,7 @@ from batchlab.core.pictures.lanes import Lanes
 from batchlab.core.pictures.playback import playback
 from batchlab.core.pictures.track import Track
 from batchlab.core.settings import Settings
+from batchlab.core.state import Exhibit
 from batchlab.core.traffic import NS_PER_MS
 
 MOST_TABLE_ROWS = 40
@@ -16,10 +17,10 @@ MOST_TABLE_ROWS = 40
 _SINCE_ARRIVAL = {"wait": "start_ns", "latency": "finish_ns", "ttft": "first_token_ns"}
 
 
-def timelines(comparison: Comparison, settings: Settings, rows: tuple[str, ...] = ()) -> Json:
+def timelines(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Json:
     tracks = [Track(run, settings.axis) for run in comparison.runs.values()]
     window = long_runs.choose_window(tracks, settings)
-    lanes = Lanes(tracks, window)
+    lanes = Lanes(tracks, window, exhibit.strips)
     charts = {track.run.policy: lanes.draw(track) for track in tracks}
     drawn = {source for chart in charts.values() for source in chart["sources"]}
     pointed = {s["request"] for chart in charts.values() for s in chart["spots"] if "request" in s}
@@ -35,22 +36,13 @@ def timelines(comparison: Comparison, settings: Settings, rows: tuple[str, ...] 
         "setting": summary.setting(scenario),
         "engine": ENGINES[scenario.engine].summary,
         "notes": summary.rejection_notes(comparison),
-        "rows": _head_to_head(comparison, tracks, rows),
+        "rows": _head_to_head(comparison, tracks, exhibit.rows),
         "charts": charts,
         "many": many,
-        "key": key_for(drawn, lanes.in_rows),
+        "key": lanes.key(drawn),
         "playback": playback(lanes),
         "stories": {request: _story(tracks, request) for request in sorted(pointed)},
         "requests": _request_table(tracks, seen),
-    }
-
-
-def key_for(drawn: set[str], in_rows: bool) -> Json:
-    """Which of the key's rarer entries this picture needs."""
-    return {
-        "recompute": "recompute" in drawn,
-        "preempted": "preemptions" in drawn,
-        "counts": not in_rows,
     }
 
 

@@ -1,0 +1,57 @@
+"""Writes the tables of options.md from the code: `python -m docs.reference`."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from batchlab.app import teaching
+from batchlab.app.cli.compare import MOST_DETAILED_SLOT_STEPS
+from batchlab.core.limits import COMMAND_LIMITS
+from batchlab.core.options import OPTIONS, Option
+from batchlab.core.presets import PRESETS
+from batchlab.core.settings import SETTINGS
+from batchlab.core.sweeps import MOST_EFFORT, MOST_RUNS
+
+PAGE = Path(__file__).with_name("options.md")
+
+
+def _table(*rows: Iterable[object]) -> str:
+    lines = ["| " + " | ".join(map(str, row)) + " |" for row in rows]
+    return "\n".join([lines[0], "|---" * (lines[0].count("|") - 1) + "|", *lines[1:]])
+
+
+def _option_table(options: Iterable[Option]) -> str:
+    rows = (
+        (
+            f"`{o.name}`",
+            o.default_from or o.default,
+            o.allowed + (o.unit and f" ({o.unit})"),
+            o.help,
+        )
+        for o in options
+    )
+    return _table(("Name", "Default", "Takes", "Meaning"), *rows)
+
+
+def rewritten(text: str) -> str:
+    presets = (
+        (f"`{name}`", preset.summary, ", ".join(f"`{n}={v}`" for n, v in preset.options.items()))
+        for name, preset in PRESETS.items()
+    )
+    limits = COMMAND_LIMITS
+    parts = {
+        "options": _option_table(OPTIONS.values()),
+        "settings": _option_table(SETTINGS.values()),
+        "presets": _table(("Name", "What it is", "Sets"), *presets),
+        "scenes": ", ".join(f"`{name}`" for name in teaching.scenes()) + ".",
+        "limits": f"A run may have {limits.requests:,} requests, {limits.output_tokens:,} output "
+        f"tokens and {limits.prefill_pieces:,} prefill pieces (one prompt in one step); with "
+        f"`--detail`, {MOST_DETAILED_SLOT_STEPS:,} slot-steps that are not idle. A sweep may have "
+        f"{MOST_RUNS:,} runs, and in all as much work as {MOST_EFFORT:,} short requests.",
+    }
+    between_markers = r"(<!-- (\w+) -->\n).*?(<!-- end -->)"
+    return re.sub(between_markers, lambda m: f"{m[1]}{parts[m[2]]}\n{m[3]}", text, flags=re.S)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(rewritten(PAGE.read_text("utf-8")), encoding="utf-8")

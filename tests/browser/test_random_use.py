@@ -1,0 +1,61 @@
+"""A seeded walk of clicks, keys and slider moves over every view."""
+
+import random
+
+from playwright.sync_api import Error, expect
+
+from tests.browser.driving import expect_figures_of, query_of, settled, visit
+
+ACTIONS = 300
+CLICKABLE = ":is(button, a, summary, input[type=radio], .overlay):visible:enabled, a:visible, summary:visible, .overlay:visible"
+KEYS = ("Space", "ArrowLeft", "ArrowRight", "PageUp", "PageDown", "Tab", "Escape", "Home", "End")
+TYPED = ("0", "1", "3", "17", "40", "-2", "1e9", "0.5", "nan", "", "off", "<i>")
+
+
+def act(page, draw):
+    def any_of(selector):
+        found = page.locator(selector)
+        return found.nth(draw.randrange(max(1, found.count())))
+
+    kind = draw.choice(["view", "slide", "slide", "type", "choose", "key", "key", *["click"] * 4])
+    if kind == "key":
+        page.keyboard.press(draw.choice(KEYS))
+    elif kind == "view":
+        page.keyboard.press("Escape")
+        any_of("[data-view]").click()
+    elif kind == "type":
+        field = any_of("input[type=text]:visible:enabled")
+        field.fill(draw.choice(TYPED))
+        field.press("Enter")
+    elif kind == "choose":
+        menu = any_of("select:visible")
+        menu.select_option(index=draw.randrange(max(1, menu.locator("option").count())))
+    else:
+        target = any_of("input[type=range]:visible:enabled" if kind == "slide" else CLICKABLE)
+        target.scroll_into_view_if_needed()
+        if box := target.bounding_box():
+            page.mouse.click(
+                box["x"] + box["width"] * draw.random(), box["y"] + box["height"] * draw.random()
+            )
+
+
+def test_random_use_leaves_no_error_and_the_right_figures(page, app):
+    draw, views, done = random.Random(2), set(), 0
+    visit(page, app.url)
+    page.set_default_timeout(700)
+    for _ in range(4 * ACTIONS):
+        try:
+            act(page, draw)
+            done += 1
+        except Error:
+            pass  # This view has no such thing, or it went away: the walk does not wait for replies.
+        views.add(query_of(page).get("view", "compare"))
+        if done == ACTIONS:
+            break
+    page.set_default_timeout(60_000)
+    page.keyboard.press("Escape")
+    settled(page).get_by_role("link", name="Compare", exact=True).click()
+    expect(page.locator(".compare")).to_be_visible()
+    expect_figures_of(page, **query_of(settled(page)))
+    assert (done, len(views)) == (ACTIONS, 5)
+    assert "Traceback" not in app.log

@@ -1,0 +1,121 @@
+"""Explore, Inspect, the lesson, the exercises and the quiz."""
+
+import csv
+import json
+
+from playwright.sync_api import expect
+
+from batchlab.app import teaching
+from tests.browser.driving import expect_figures_of, query_of, settled, slider, type_into, visit
+
+
+def explored(page):
+    expect(settled(page).get_by_role("button", name="Download CSV")).to_be_enabled()
+    return settled(page)
+
+
+def test_explore_fills_in_downloads_and_opens_a_cell(page, app):
+    explored(visit(page, app.url, "view=explore"))
+    expect(page.locator(".placeholder:visible")).to_have_count(0)
+    expect(page.get_by_text("Over these 800 runs")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    assert sum(row["study"] == "seeds" for row in rows) == 800
+    box = page.locator("[data-chart=heat] .overlay").bounding_box()
+    page.mouse.click(box["x"] + box["width"] * 20.5 / 50, box["y"] + box["height"] * 10.5 / 16)
+    expect_figures_of(page, seed=20, slots=6)
+    assert query_of(page) == {"slots": "6", "seed": "20"}
+
+
+def test_a_new_setting_replaces_a_running_sweep(page, app):
+    visit(page, app.url, "view=explore&preset=chat")
+    page.get_by_label("Preset").select_option("six-requests")
+    expect(page.get_by_text("Arrival rate does not apply")).to_be_visible()
+    expect(explored(page).get_by_text("Over these 16 runs")).to_be_visible()
+    type_into(page, "target", "5")
+    expect(page.get_by_text("No slot count keeps P99 ITL under 5 ms")).to_be_visible()
+
+
+def test_inspect_steps_and_the_faulty_sampler_shows(page, app):
+    visit(page, app.url, "view=inspect&preset=six-requests&step=2")
+    expect(page.locator(".decisions")).to_contain_text(
+        "E waits at the head of the queue: every slot is taken"
+    )
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".decisions")).to_contain_text("E was admitted to slot 0")
+    expect(page.locator(".loop [data-lit]", has_text="admit_waiting")).to_be_visible()
+    expect(page.get_by_text("the same in both runs: C")).to_be_visible()
+    page.get_by_role("radio", name="Faulty").check()
+    expect(page.get_by_text("yet different in the two runs: C")).to_be_visible()
+    page.get_by_label("Preset").select_option("backlog")
+    expect(page.get_by_text("too large to execute")).to_be_visible()
+    expect(page.locator(".ragged .positions").first).not_to_be_empty()
+
+
+def test_a_clicker_goes_through_every_scene_on_one_screen(page, app):
+    visit(page, app.url, "view=lesson")
+    for scene in teaching.scenes().values():
+        expect(page.locator("h1")).to_have_text(scene["title"])
+        settled(page)
+        if "prediction" in scene:
+            expect(page.locator(".remember")).to_be_hidden()
+            expect(page.locator(".headline")).to_be_hidden()
+            page.keyboard.press("PageDown")
+            expect(page.locator(".remember")).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollHeight") == 720, scene["name"]
+        if (first := page.locator(".controls input[type=range]").first).count():
+            first.click()  # The clicker must still work after a slider was moved by hand.
+            settled(page)
+        page.keyboard.press("PageDown")
+    expect(page.get_by_text("Question 1 of")).to_be_visible()
+
+
+def test_scenes_bring_their_own_options_and_give_the_users_back(page, app):
+    visit(page, app.url, "slots=7")
+    page.get_by_role("link", name="Lesson").click()
+    page.get_by_role("link", name="2: What goes wrong").click()
+    expect(page.locator(".headline")).to_contain_text("these 6 requests")
+    slider(page, "Slots").press("ArrowLeft")
+    assert query_of(settled(page)) == {"view": "lesson", "scene": "fixed-batches", "slots": "3"}
+    page.get_by_role("link", name="Compare", exact=True).click()
+    expect_figures_of(page, slots=7)
+
+
+def test_an_exercise_is_marked_only_when_asked(new_page, app):
+    page = visit(new_page(360, 740, has_touch=True), app.url, "scene=exercise-vanish")
+    check = page.get_by_role("button", name="Check my answer")
+    check.tap()
+    expect(page.get_by_text("The speed-up is still")).to_be_visible()
+    type_into(page, "slots", "1")
+    expect(page.locator(".verdict")).to_be_hidden()
+    check.tap()
+    page.get_by_text("A batch's members finish together.").tap()
+    expect(page.get_by_text("the lengths still differ")).to_be_visible()
+    page.get_by_text("No request shares a step.").tap()
+    expect(page.get_by_text("Right. A batch of one")).to_be_visible()
+
+
+def test_the_quiz_scores_explains_and_survives_a_reload(page, app):
+    visit(page, app.url, "view=quiz")
+    page.get_by_role("button", name="The first has longer answers.").click()
+    page.reload()
+    expect(page.get_by_text("Both have the same mean length")).to_be_visible()
+    expect(page.get_by_role("link", name="When is it a lot?")).to_be_visible()
+    questions = page.locator("[data-question]").count()
+    for _ in range(questions - 1):
+        page.get_by_role("button", name="Next question").click()
+        page.locator("[data-right]:visible").click()
+    page.get_by_role("button", name="See my score").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(
+        f"{questions - 1} of {questions} right"
+    )
+    page.get_by_role("button", name="Start again").click()
+    expect(page.locator(".eyebrow:visible")).to_contain_text("score 0 of 0")
+
+
+def test_stored_quiz_progress_of_format_1_opens(page, app):
+    stored = {"format": 1, "answers": {"why-gain": "unequal", "gone": "x"}, "reading": None}
+    page.add_init_script(f"localStorage.setItem('batchlab.quiz', {json.dumps(json.dumps(stored))})")
+    visit(page, app.url, "view=quiz")
+    expect(page.locator(".eyebrow:visible")).to_contain_text("Question 2 of 7 · score 1 of 1")
