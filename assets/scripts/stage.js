@@ -29,7 +29,7 @@ export class Stage {
   async #embed() {
     // Bokeh keeps views by id, so each copy of a figure needs ids of its own.
     const item = JSON.parse(this.figure.replace(/"p(\d+)"/g, `"${Math.random().toString(36).slice(2)}-$1"`));
-    const canvas = Object.assign(document.createElement("div"), { className: "canvas" });
+    const canvas = Object.assign(document.createElement("div"), { className: "canvas", inert: true });
     this.host.prepend(canvas);
     const views = await Bokeh.embed.embed_item(item, canvas);
     this.#view = views.roots[0];

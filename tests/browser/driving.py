@@ -42,7 +42,7 @@ def type_into(page, name, text):
 def row(page, name):
     """The static and the continuous cell of a row of the head-to-head table."""
     table = page.get_by_role("table", name="Head to head")
-    return table.locator("tbody tr", has_text=name).locator("td.static, td.continuous")
+    return table.locator(f"tbody tr:has(th:has-text('{name}'))").locator("td.static, td.continuous")
 
 
 def counter(page, policy, name):

@@ -15,7 +15,9 @@ TYPED = ("0", "1", "3", "17", "40", "-2", "1e9", "0.5", "nan", "", "off", "<i>")
 def act(page, draw):
     def any_of(selector):
         found = page.locator(selector)
-        return found.nth(draw.randrange(max(1, found.count())))
+        if not (count := found.count()):
+            raise Error(f"This view has no {selector}")
+        return found.nth(draw.randrange(count))
 
     kind = draw.choice(["view", "slide", "slide", "type", "choose", "key", "key", *["click"] * 4])
     if kind == "key":
