@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from bokeh.document import Document
+from bokeh.events import Event
 from panel.custom import JSComponent
-from panel.io.state import state
+from panel.io.state import set_curdoc, state
 
 from batchlab.app.visit import Visit
 from batchlab.core.traffic import Trace
@@ -23,6 +25,11 @@ class Bridge(JSComponent):
 
     def _reply(self, text: str) -> None:
         self._send_msg(text)
+
+    def _process_bokeh_event(self, doc: Document, event: Event) -> None:
+        """Panel's own, less its busy indicator: that took a third of the event loop's time."""
+        with set_curdoc(doc):
+            self._process_event(event)
 
     async def _handle_msg(self, data: Any) -> None:  # type: ignore[override]
         self._visit.receive(data)

@@ -25,20 +25,21 @@ class Site:
         if self.room_hosts:
             name = socket.gethostname().lower()
             hosts += [name, name.removesuffix(".local") + ".local"]
-        # Bokeh cannot list an IPv6 address as an origin.
-        return [f"{host}:{self.port}" for host in dict.fromkeys(hosts) if ":" not in host]
+        return [f"{host.lower()}:{self.port}" for host in dict.fromkeys(hosts)]
 
 
 def listen(address: str, port: int) -> Site:
+    """On IPv4 only, since Bokeh cannot list an IPv6 address as an origin."""
     try:
-        sockets = bind_sockets(port, address, backlog=512)
+        sockets = bind_sockets(port, address, socket.AF_INET, backlog=512)
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise InputError(
                 f"Port {port} is in use, perhaps by another batchlab. Stop that, or add "
                 f"--port {port % 65535 + 1}."
             ) from None
-        why = getattr(error, "strerror", None) or "it is not a host name"
+        unknown = isinstance(error, socket.gaierror | UnicodeError)
+        why = "it is no IPv4 address or known name" if unknown else getattr(error, "strerror", "")
         raise InputError(
             f"Cannot listen on address {quoted(address)}, port {port}: {why}."
         ) from None
@@ -47,12 +48,12 @@ def listen(address: str, port: int) -> Site:
     if ip.is_unspecified:
         return Site(sockets, port, "localhost", lan_addresses())
     if ip.is_loopback:
-        return Site(sockets, port, "localhost" if bound in ("127.0.0.1", "::1") else bound, [])
+        return Site(sockets, port, "localhost" if bound == "127.0.0.1" else bound, [])
     return Site(sockets, port, address, [address])
 
 
 def lan_addresses() -> list[str]:
-    """This machine's IPv4 addresses, read from its interfaces, so that it works with no internet."""
+    """This machine's IPv4 addresses, read from its interfaces, which needs no internet."""
     up = {name for name, status in psutil.net_if_stats().items() if status.isup}
     virtual = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "tun", "utun", "tailscale")
     found = [

@@ -1,5 +1,6 @@
 """The whole app: a shell of our own around one component."""
 
+import gc
 from functools import cache
 
 import jinja2
@@ -8,6 +9,7 @@ from panel.io.resources import _env
 
 from batchlab.app import layouts, resources
 from batchlab.app.component import Bridge
+from batchlab.app.figures import figure_json
 
 
 class Page(Bridge):
@@ -17,8 +19,19 @@ class Page(Bridge):
 
 
 def page() -> pn.Template:
+    warm_up()
     pn.extension()
     return pn.Template(_shell(), items={"page": Page(margin=0)}, location=False)
+
+
+@cache
+def warm_up() -> None:
+    """What is done once for all visitors."""
+    figure_json("lane"), figure_json("chart"), layouts.layout("compare", ""), _shell()
+    # Panel collects garbage whenever a visitor has left, and everyone waits for that. Frozen,
+    # the many objects of the imported libraries are passed over.
+    gc.collect()
+    gc.freeze()
 
 
 @cache

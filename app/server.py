@@ -11,24 +11,22 @@ from panel.io.server import get_static_routes
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 
-from batchlab.app import layouts, room
-from batchlab.app.figures import figure_json
+from batchlab.app import room
 from batchlab.app.network import Site
-from batchlab.app.page import page
+from batchlab.app.page import page, warm_up
 
 
 def serve(site: Site, prefix: str, origins: list[str], procs: int, open_browser: bool) -> None:
     url = f"http://{site.own_host}:{site.port}{prefix}/"
     if site.room_hosts:
         os.environ.setdefault(room.ADDRESS_VARIABLE, f"{site.room_hosts[0]}:{site.port}")
-    # The first visitor should not wait for these, and forked processes share them.
-    figure_json("lane"), figure_json("chart"), layouts.layout("compare", "")
+    warm_up()  # The first visitor should not wait for it, and forked processes share it.
     print(f"batchlab is at {url}  (Ctrl+C stops it)")
     for host in site.room_hosts:
         print(f"For the room:  http://{host}:{site.port}{prefix}/  (Share shows it as a QR code)")
     print(end="", flush=True)
     parent = os.getpid()
-    is_first = all(os.fork() for _ in range(procs - 1))
+    is_first = all(os.fork() for _ in range(procs - 1))  # A child gets 0, and forks no more.
     if is_first and open_browser:
         webbrowser.open(url)
     asyncio.run(_run(site, prefix, origins, None if is_first else parent))

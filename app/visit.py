@@ -9,7 +9,7 @@ from typing import Any
 
 from batchlab.app import export, layouts, room, teaching, uploads, workers
 from batchlab.app.replies import layout_key, showing
-from batchlab.app.workers import BACKGROUND, HERE, LONG, QUICK, Lane
+from batchlab.app.workers import BACKGROUND, LONG, QUICK, SMALL, Lane
 from batchlab.core.errors import InputError, TooLargeError
 from batchlab.core.pictures import explore
 from batchlab.core.pictures.draw import draw, requests_table
@@ -22,11 +22,15 @@ from batchlab.core.traffic import Trace
 
 SETTLE_S = 0.4  # Sweeps wait this long, so that a drag does not start one at every notch.
 REDRAW_S = 0.3
+CROWD = 5  # If this many other pictures are asked for meanwhile, a whole class is at work.
+SETTLE_IN_CROWD_S = 3
 
 _log = logging.getLogger("batchlab")
 
 
 class Visit:
+    _pictures_asked = 0  # By all visitors together.
+
     def __init__(self, send: Callable[[str], None], trace: Trace | None = None) -> None:
         self._send, self.trace = send, trace
         self.state: State | None = None
@@ -59,20 +63,25 @@ class Visit:
             reply(error="The server could not do that; its log says why.")
 
     async def _show(self, message: Json, reply: Callable[..., None]) -> None:
+        Visit._pictures_asked += 1
         state, picture = await self._picture_or_fallback(message)
         self.state, self._exploration = state, None
-        html = None
-        if message.get("layout") != layout_key(state):
-            lane = BACKGROUND if state.view in ("lesson", "quiz") else HERE
-            html = await workers.shared(lane, layouts.layout, state.view, state.scene)
+        html = None if message.get("layout") == layout_key(state) else await _layout(state)
         reply(**showing(state, picture, html))
         if state.view == "explore":
             await asyncio.sleep(0 if html else SETTLE_S)
             await self._explore(state, lambda more: reply(more=more))
         elif state.view == "compare" and "embed" not in state.query:
-            await asyncio.sleep(SETTLE_S)
+            await self._settle()
             if sentence := standing(await seed_study(state.scenario, _run_task)):
                 reply(more={"standing": sentence})
+
+    async def _settle(self) -> None:
+        """A seed's rank costs fifty runs, so in a crowd it is only for those who stop to read."""
+        before = Visit._pictures_asked
+        await asyncio.sleep(SETTLE_S)
+        if Visit._pictures_asked - before >= CROWD:
+            await asyncio.sleep(SETTLE_IN_CROWD_S)
 
     async def _picture_or_fallback(self, message: Json) -> tuple[State, str]:
         state = resolve(message["query"], message["changes"], teaching.exhibits(), self.trace)
@@ -134,8 +143,7 @@ class Visit:
         else:
             state = export.exportable(state)
             pictures = {axis: await _picture(s) for axis, s in export.on_each_axis(state).items()}
-            html = await workers.shared(BACKGROUND, layouts.layout, state.view, state.scene)
-            reply(text=export.page(state, pictures, html))
+            reply(text=export.page(state, pictures, await _layout(state)))
 
     async def _address(self, message: Json, reply: Callable[..., None]) -> None:
         link = room.for_the_room(message["link"])
@@ -158,7 +166,13 @@ def _lanes_for(state: State) -> tuple[Lane, ...]:
     exhibit = state.exhibit
     if exhibit.picture == "knee" or exhibit.exercise == "most-slots":  # These make many runs.
         return (BACKGROUND, LONG)
-    return (QUICK, LONG) if exhibit.picture == "inspect" else (HERE, QUICK, LONG)
+    return (QUICK, LONG) if exhibit.picture == "inspect" else (SMALL, QUICK, LONG)
+
+
+async def _layout(state: State) -> str:
+    if state.view in ("lesson", "quiz"):  # Their texts quote the simulator.
+        return await workers.shared(BACKGROUND, layouts.layout, state.view, state.scene)
+    return layouts.layout(state.view, state.scene)
 
 
 async def _picture(state: State) -> str:
@@ -169,4 +183,4 @@ async def _picture(state: State) -> str:
 
 
 async def _run_task(task: Task) -> list[SweepRow]:
-    return await workers.within_limits((BACKGROUND, LONG), Task.__call__, task)
+    return await workers.within_limits((BACKGROUND, LONG), Task.__call__, task, can_wait=True)

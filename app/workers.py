@@ -1,85 +1,119 @@
-"""Keeps long work off the server's event loop, so that no visitor holds up the others.
+"""Keeps simulation off the server's event loop, so that no visitor holds up the others.
 
 Threads would share the interpreter's lock with the loop, so the work goes to processes. Each
 *lane* is one process with a queue of its own: small jobs never wait behind large ones.
 """
 
 import asyncio
-import os
+import itertools
+import queue
 import threading
-import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
-from loky import BrokenProcessPool, ProcessPoolExecutor
-
+from batchlab.app.results import Results
+from batchlab.app.worker import Worker
 from batchlab.core.errors import TooLargeError
 from batchlab.core.limits import PAGE_LIMITS, Limits
 
 T = TypeVar("T")
 
-IDLE_S = 120  # A lane's process ends after this long without work.
-CACHE_BYTES = 40_000_000
-_BYTES_PER_ROW = 3000  # About what a sweep's row takes.
+CACHE_BYTES = 30_000_000
 
 
-@dataclass(frozen=True)
-class Lane:
-    name: str
-    limits: Limits
-    niceness: int = 0
-
-
-HERE = Lane("here", Limits(40, 1500, 300))  # On the event loop: a few milliseconds.
-QUICK = Lane("quick", Limits(2000, 600_000, 12_000))
-BACKGROUND = Lane("background", QUICK.limits, niceness=10)
-LONG = Lane("long", PAGE_LIMITS, niceness=10)
-
-
-@dataclass
+@dataclass(order=True)
 class _Job:
-    future: "Future[Any]"
-    waiters: int = 0
+    """Jobs sort into the order in which they run."""
+
+    can_wait: bool
+    work: Callable[[], Any] | None = field(compare=False)
+    number: int = field(default_factory=itertools.count().__next__)
+    future: "Future[Any]" = field(default_factory=Future, compare=False)
+    waiters: int = field(default=0, compare=False)
 
 
-_pools: dict[Lane, ProcessPoolExecutor] = {}
+class Lane:
+    def __init__(self, limits: Limits, niceness: int = 0, idle_s: float | None = 120) -> None:
+        """The process ends after `idle_s` without work, which gives its memory back."""
+        self.limits, self._idle_s = limits, idle_s
+        self._worker = Worker(niceness)
+        self._queue: queue.PriorityQueue[_Job] = queue.PriorityQueue()
+        self._thread: threading.Thread | None = None
+
+    def submit(self, job: _Job) -> None:
+        if not self._thread:  # Not before, since a thread does not survive the server's fork.
+            self._thread = threading.Thread(target=self._feed_worker, daemon=True)
+            self._thread.start()
+        self._queue.put(job)
+
+    def _feed_worker(self) -> None:
+        while True:
+            try:
+                self._run(self._queue.get(timeout=self._idle_s))
+            except queue.Empty:
+                self._worker.stop()
+
+    def _run(self, job: _Job) -> None:
+        if (work := job.work) and job.future.set_running_or_notify_cancel():
+            try:
+                job.future.set_result(self._worker.run(work))
+            except Exception as error:
+                job.future.set_exception(error)
+
+
+SMALL = Lane(Limits(40, 1500, 300), idle_s=None)  # A slider's picture: some milliseconds.
+QUICK = Lane(Limits(2000, 600_000, 12_000), niceness=5)
+BACKGROUND = Lane(QUICK.limits, niceness=19)
+LONG = Lane(PAGE_LIMITS, niceness=15)
+
 _jobs: dict[Hashable, _Job] = {}
-_cache: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-_cached_bytes = 0
+_results = Results(CACHE_BYTES)
 
 
-async def within_limits(lanes: tuple[Lane, ...], work: Callable[..., T], *args: Hashable) -> T:
+async def within_limits(
+    lanes: tuple[Lane, ...], work: Callable[..., T], *args: Hashable, can_wait: bool = False
+) -> T:
     """`work(*args, limits)`, in the first of these lanes whose limits it keeps to."""
     for lane in lanes[:-1]:
         with suppress(TooLargeError):
-            return await shared(lane, work, *args, lane.limits)
-    return await shared(lanes[-1], work, *args, lanes[-1].limits)
+            return await shared(lane, work, *args, lane.limits, can_wait=can_wait)
+    return await shared(lanes[-1], work, *args, lanes[-1].limits, can_wait=can_wait)
 
 
-async def shared(lane: Lane, work: Callable[..., T], *args: Hashable) -> T:
-    """A class that asks for the same thing at once gets one job, and then its cached result."""
+async def shared(lane: Lane, work: Callable[..., T], *args: Hashable, can_wait: bool = False) -> T:
+    """A class that asks for the same thing at once gets one job, and then its cached result.
+
+    A job that `can_wait` lets all others in its lane go first.
+    """
     key = (work, *args)
-    if key in _cache:
-        _cache.move_to_end(key)
-        result: T = _cache[key][0]
-        return result
-    result = work(*args) if lane is HERE else await _wait_for(key, lane, work, args)
-    _remember(key, result)
-    return result
+    if (result := _results.get(key)) is None:
+        try:
+            result = await _wait_for(key, lane, _Job(can_wait, partial(work, *args)))
+        except TooLargeError as error:  # Kept too, or each asker would queue up to hear it again.
+            result = TooLargeError(*error.args)
+        _results.add(key, result)
+    if isinstance(result, TooLargeError):
+        raise TooLargeError(*result.args)
+    found: T = result
+    return found
 
 
 async def private(lane: Lane, work: Callable[..., T], *args: Any) -> T:
-    return await _wait_for(object(), lane, work, args)
+    """Neither shared with other visitors nor kept."""
+    result: T = await _wait_for(object(), lane, _Job(False, partial(work, *args)))
+    return result
 
 
-async def _wait_for(key: Hashable, lane: Lane, work: Callable[..., T], args: tuple[Any, ...]) -> T:
-    job = _jobs.get(key) or _jobs.setdefault(key, _Job(_submit(lane, work, args)))
+async def _wait_for(key: Hashable, lane: Lane, new: _Job) -> Any:
+    job = _jobs.setdefault(key, new)
+    if job is new:
+        lane.submit(job)
     job.waiters += 1
-    result: asyncio.Future[T] = asyncio.wrap_future(job.future)
+    result = asyncio.wrap_future(job.future)
     result.add_done_callback(lambda done: done.cancelled() or done.exception())  # Mark it as seen.
     try:
         return await asyncio.shield(result)
@@ -87,52 +121,5 @@ async def _wait_for(key: Hashable, lane: Lane, work: Callable[..., T], args: tup
         job.waiters -= 1
         if not job.waiters:
             job.future.cancel()  # No effect once it has started.
+            job.work = None  # It may stay in the queue for long, and may hold a whole upload.
             del _jobs[key]
-
-
-def _submit(lane: Lane, work: Callable[..., T], args: tuple[Any, ...]) -> "Future[T]":
-    future: Future[T]
-    with suppress(KeyError, BrokenProcessPool):
-        future = _pools[lane].submit(work, *args)
-        return future
-    # Unlike the standard pool, loky's does not import the main script again, and Panel with it.
-    _pools[lane] = ProcessPoolExecutor(
-        max_workers=1,
-        timeout=IDLE_S,
-        initializer=_start_worker,
-        initargs=(os.getpid(), lane.niceness),
-        env={"OPENBLAS_NUM_THREADS": "1"},
-    )
-    future = _pools[lane].submit(work, *args)
-    return future
-
-
-def _start_worker(server: int, niceness: int) -> None:
-    if not hasattr(os, "nice"):  # Windows: the idle timeout ends an orphan there.
-        return
-    os.nice(niceness)
-
-    def end_with_server() -> None:
-        while os.getppid() == server:
-            time.sleep(0.5)
-        os._exit(0)
-
-    threading.Thread(target=end_with_server, daemon=True).start()
-
-
-def _remember(key: tuple[Any, ...], result: Any) -> None:
-    global _cached_bytes
-    if key in _cache:
-        return
-    size = len(result) * (1 if isinstance(result, str) else _BYTES_PER_ROW) + _trace_bytes(key)
-    _cache[key] = (result, size)
-    _cached_bytes += size
-    while _cached_bytes > CACHE_BYTES:
-        _cached_bytes -= _cache.popitem(last=False)[1][1]
-
-
-def _trace_bytes(key: tuple[Any, ...]) -> int:
-    """A key keeps its scenario's upload alive, so that counts too, though keys may share it."""
-    scenario = getattr(key[1], "scenario", key[1])
-    trace = getattr(scenario, "trace", None)
-    return 2000 + (30 * trace.rows if trace else 0)

@@ -41,12 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     port, procs = arguments.value_of(args, PORT), arguments.value_of(args, PROCS)
     prefix = (args.prefix or "").strip("/")
-    if not re.fullmatch(r"[\w/-]*", prefix, re.ASCII):
+    if not re.fullmatch(r"([\w-]+(/[\w-]+)*)?", prefix, re.ASCII):
         raise InputError(f"prefix is {quoted(args.prefix)}, but must be a path such as /batchlab.")
     if args.address is not None and not args.address.strip():
         raise InputError("address is empty, but must be an address such as 127.0.0.1.")
     for origin in args.allow_origin:
-        if not re.fullmatch(r"[\w.*-]+(:\d{1,5})?", origin):
+        if not re.fullmatch(r"[\w.*-]+(:\d{1,5})?", origin, re.ASCII):
             raise InputError(
                 f"allow-origin is {quoted(origin)}, but must be like example.edu:8080."
             )
@@ -58,8 +58,12 @@ def run(args: argparse.Namespace) -> int:
 
     # Before Panel is imported, so that a port in use is reported at once.
     site = network.listen(args.address or ("0.0.0.0" if args.room else "127.0.0.1"), port)
+    if args.room and not site.room_hosts:
+        why = f"{args.address} is a loopback address" if args.address else "it is on no network"
+        arguments.note(f"No other device can reach this computer: {why}.")
 
     from batchlab.app.server import serve
 
-    serve(site, prefix and f"/{prefix}", args.allow_origin, procs, not args.no_browser)
+    origins = [origin.lower() for origin in args.allow_origin]  # As browsers send them.
+    serve(site, prefix and f"/{prefix}", origins, procs, not args.no_browser)
     return 0

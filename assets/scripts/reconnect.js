@@ -3,27 +3,44 @@ import { addressOf } from "./address.js";
 
 const SILENCE_MS = 6000;
 const RETRY_MS = 1500;
+const HIDDEN_TICK_MS = 90000; // A hidden tab's timers may run only once a minute.
 
 /** @param {import("./app.js").App} app @param {any} bokehDocument */
 export function wireReconnection(app, bokehDocument) {
   const { client } = app;
   // A static file, since asking for the page itself would make the server build one.
   const probe = document.querySelector("script[src*='bokeh.min.js']")?.src ?? location.href;
-  let lost = false;
+  let closed = false;
+  let unanswered = false; // A ping is under way.
+  let recovering = false;
   let leaving = false;
-  let checking = false;
+
+  const isLost = () => closed || unanswered;
+
+  async function serverAnswers() {
+    const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) };
+    return (await fetch(probe, options).catch(() => null))?.ok;
+  }
 
   async function recover() {
-    if (lost || leaving) return;
-    lost = true;
+    if (recovering || leaving) return;
+    recovering = true;
     const upload = app.picture.trace ? " Your upload will have to be sent again." : "";
     app.say(`The connection to the server is lost. This page will reconnect by itself, with the same settings.${upload}`);
     app.root.classList.add("offline");
-    for (;;) {
+    for (let answers = false; isLost() && !answers; ) {
+      answers = await serverAnswers();
+      // At random, so that a class does not come back in one instant. A late ping gets its chance too.
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS * (0.5 + Math.random())));
-      const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) };
-      if ((await fetch(probe, options).catch(() => null))?.ok) break;
     }
+    if (isLost()) return reload();
+    // The server was only slow, or paused. Reloading would give it more to do.
+    app.say("");
+    app.root.classList.remove("offline");
+    recovering = false;
+  }
+
+  function reload() {
     const wanted = Object.entries({ ...Object.fromEntries(client.query), ...client.changes });
     if (app.state) history.replaceState(null, "", addressOf(Object.fromEntries(wanted.filter(([, v]) => v !== null))));
     location.reload();
@@ -31,24 +48,28 @@ export function wireReconnection(app, bokehDocument) {
 
   /** After a sleep, a dead socket can look open. */
   async function check() {
-    if (checking) return;
-    checking = true;
+    if (isLost() || recovering) return;
+    unanswered = true;
     const timer = setTimeout(recover, SILENCE_MS);
     await client.ask("ping");
     clearTimeout(timer);
-    checking = false;
+    unanswered = false;
   }
 
   let lastTick = Date.now();
-  let unanswered = 0;
-  app.addEventListener("state", () => (unanswered = 0));
+  let busySeconds = 0;
+  app.addEventListener("state", () => (busySeconds = 0));
   setInterval(() => {
-    unanswered = app.main.ariaBusy === "true" ? unanswered + 1 : 0;
-    if (Date.now() - lastTick > 90000 || unanswered >= 3) check();
+    busySeconds = app.main.ariaBusy === "true" ? busySeconds + 1 : 0;
+    const hasSlept = Date.now() - lastTick > (document.hidden ? HIDDEN_TICK_MS : SILENCE_MS);
+    if (hasSlept || busySeconds >= 3) check();
     lastTick = Date.now();
   }, 1000);
   addEventListener("online", check);
   addEventListener("pagehide", () => (leaving = true));
   addEventListener("pageshow", (event) => event.persisted && location.reload());
-  bokehDocument.on_event("connection_lost", recover);
+  bokehDocument.on_event("connection_lost", () => {
+    closed = true;
+    recover();
+  });
 }

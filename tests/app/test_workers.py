@@ -1,0 +1,162 @@
+"""The lanes, their processes and the shared cache. Jobs here are functions of this module."""
+
+import asyncio
+import os
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from batchlab.app import workers
+from batchlab.app.results import Results
+from batchlab.app.worker import Worker
+from batchlab.core import Scenario
+from batchlab.core.errors import OptionError, TooLargeError
+from batchlab.core.limits import PAGE_LIMITS, Limits
+from batchlab.core.traffic import Trace
+
+
+def record(log, word):
+    with Path(log).open("a") as file:
+        print(word, file=file)
+    return word
+
+
+def wait_for_file(path):
+    while not Path(path).exists():
+        time.sleep(0.01)
+    return "released"
+
+
+def most_requests(log, requests, limits):
+    record(log, limits.requests)
+    limits.check(requests=requests)
+    return limits.requests
+
+
+def refuse():
+    raise OptionError("slots is wrong.", ("slots",))
+
+
+def die():
+    os._exit(1)
+
+
+@pytest.fixture
+def new_lane():
+    lanes = []
+
+    def make(limits=PAGE_LIMITS, **settings):
+        lanes.append(workers.Lane(limits, **settings))
+        return lanes[-1]
+
+    yield make
+    for lane in lanes:
+        lane._worker.stop()
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "log"
+
+
+async def started(job):
+    task = asyncio.ensure_future(job)
+    await asyncio.sleep(0)
+    return task
+
+
+def test_a_class_that_asks_for_the_same_thing_gets_one_job(new_lane, log):
+    lane = new_lane()
+
+    async def ask():
+        at_once = await asyncio.gather(*(workers.shared(lane, record, log, "a") for _ in range(9)))
+        return [*at_once, await workers.shared(lane, record, log, "a")]
+
+    assert asyncio.run(ask()) == ["a"] * 10
+    assert log.read_text().split() == ["a"]
+
+
+def test_private_work_is_never_shared(new_lane, log):
+    lane = new_lane()
+    for _ in range(2):
+        asyncio.run(workers.private(lane, record, log, "a"))
+    assert log.read_text().split() == ["a", "a"]
+
+
+def test_work_goes_to_the_first_lane_that_allows_it_and_refusals_are_kept(new_lane, log):
+    lanes = (new_lane(Limits(10, 1, 1)), new_lane(Limits(100, 1, 1)))
+    answers = [asyncio.run(workers.within_limits(lanes, most_requests, log, n)) for n in (5, 50)]
+    assert answers == [10, 100]
+    for _ in range(2):
+        with pytest.raises(TooLargeError, match="500 requests; the limit is 100"):
+            asyncio.run(workers.within_limits(lanes, most_requests, log, 500))
+    assert log.read_text().split() == ["10", "10", "100", "10", "100"]
+
+
+def test_a_busy_lane_holds_up_no_other_and_then_runs_what_is_still_wanted(new_lane, log, tmp_path):
+    busy, other, gate = new_lane(), new_lane(), tmp_path / "gate"
+
+    async def ask():
+        blocker = await started(workers.private(busy, wait_for_file, gate))
+        sweep = await started(workers.shared(busy, record, log, "sweep", can_wait=True))
+        dropped = await started(workers.shared(busy, record, log, "dropped"))
+        left, stayed = [await started(workers.shared(busy, record, log, "kept")) for _ in "12"]
+        dropped.cancel(), left.cancel()
+        await workers.shared(other, record, log, "other")
+        gate.touch()
+        await asyncio.gather(blocker, sweep, stayed)
+
+    asyncio.run(ask())
+    assert log.read_text().split() == ["other", "kept", "sweep"]
+    assert not workers._jobs
+
+
+def test_an_error_comes_back_as_it_was_raised(new_lane):
+    with pytest.raises(OptionError, match="slots is wrong") as raised:
+        asyncio.run(workers.private(new_lane(), refuse))
+    assert raised.value.names == ("slots",)
+
+
+def test_a_worker_that_dies_is_replaced():
+    worker = Worker(niceness=0)
+    first = worker.run(os.getpid)
+    psutil.Process(first).kill()
+    second = worker.run(os.getpid)
+    with pytest.raises(EOFError):
+        worker.run(die)
+    assert len({os.getpid(), first, second, worker.run(os.getpid)}) == 4
+    worker.stop()
+
+
+def test_an_idle_worker_ends_and_another_starts_when_needed(new_lane):
+    lane = new_lane(idle_s=0.5)
+    first = asyncio.run(workers.private(lane, os.getpid))
+    for _ in range(1200):
+        if psutil.pid_exists(first):
+            time.sleep(0.05)
+    assert not psutil.pid_exists(first)
+    assert asyncio.run(workers.private(lane, os.getpid)) != first
+
+
+def test_the_cache_drops_what_was_used_longest_ago():
+    results = Results(most_bytes=1_000_000)
+    for number in range(100):
+        results.add((record, number), "x" * 95_000)
+        assert results.get((record, 0))
+    assert [n for n in range(100) if results.get((record, n))] == [0, *range(91, 100)]
+
+
+def test_the_cache_counts_an_upload_once_however_many_results_it_has():
+    def scenario(name):
+        return Scenario(trace=Trace(name, (1,) * 5000, (1,) * 5000))
+
+    results, first, second = Results(most_bytes=1_000_000), scenario("a"), scenario("b")
+    keys = [(record, first.replace(slots=slots)) for slots in range(1, 11)]
+    for key in keys:
+        results.add(key, "picture")
+    assert all(map(results.get, keys))
+    results.add((record, second), "picture")
+    assert results.get((record, second))
+    assert not any(map(results.get, keys))
