@@ -122,7 +122,8 @@ def _lane() -> _Canvas:
         "size",
         color="on-request",
         text_font_size={"field": "size"},
-        anchor="center",
+        anchor="center_left",
+        x_offset=3,  # At its start, so that it shows as soon as the playhead gets there.
         text_font_style="bold",
     )
     canvas.text("notes", color="muted", anchor="center")
@@ -137,12 +138,10 @@ def _lane() -> _Canvas:
         canvas.boxes(source, roles={"fill_color": role})
     rule = models.Segment(x0="left", x1="right", y0="y", y1="y", line_dash="dotted")
     canvas.layer("rules", rule, "left", "right", "y", line_color="muted")
-    arrival = models.Scatter(
-        x="x", y="y", marker="triangle", size=9, fill_color=colour, line_width=0.5
-    )
-    canvas.layer("arrivals", arrival, "x", "y", "colour", line_color="muted")
-    eviction = models.Scatter(x="x", y="y", marker="x", size=12, line_width=3)
-    canvas.layer("preemptions", eviction, "x", "y", line_color="danger")
+    arrival = models.Scatter(x="x", y="y", marker="triangle", fill_color=colour, line_width=0.5)
+    canvas.layer("arrivals", arrival, "x", "y", "colour", line_color="muted", size="mark")
+    eviction = models.Scatter(x="x", y="y", marker="x", line_width=3)
+    canvas.layer("preemptions", eviction, "x", "y", line_color="danger", size="ring")
     finish = models.Segment(x0="x", x1="x", y0=0, y1=100, line_width=1.5)
     canvas.layer("finish", finish, "x", line_color="ink")
     for outlined in ("marker", "lit"):
@@ -165,10 +164,10 @@ def _chart() -> _Canvas:
     for source, dash in (("dashed", [7, 4]), ("lines", [])):
         line = models.MultiLine(xs="xs", ys="ys", line_color=series, line_width=2.5, line_dash=dash)
         canvas.layer(source, line, "xs", "ys", "series")
-    dot = models.Scatter(x="x", y="y", size=7, fill_color=series)
-    canvas.layer("dots", dot, "x", "y", "series", line_color="paper")
-    ring = models.Scatter(x="x", y="y", size=15, fill_color=None, line_width=2)
-    canvas.layer("rings", ring, "x", "y", line_color="ink")
+    dot = models.Scatter(x="x", y="y", fill_color=series)
+    canvas.layer("dots", dot, "x", "y", "series", line_color="paper", size="dot")
+    ring = models.Scatter(x="x", y="y", fill_color=None, line_width=2)
+    canvas.layer("rings", ring, "x", "y", line_color="ink", size="ring")
     canvas.text("notes", "anchor", color="ink", anchor={"field": "anchor"}, padding=(2, 6))
     return canvas
 

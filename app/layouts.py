@@ -1,4 +1,4 @@
-"""The HTML of each view and scene. It has no results in it: the browser binds those from a picture."""
+"""The HTML of each view and scene. The browser binds a picture's results into it."""
 
 from functools import cache
 from typing import Any

@@ -45,7 +45,11 @@ class Scenario:
 
     def __init__(self, **options: Any) -> None:
         source = options.pop("trace", None)
-        given = {name: option_named(name).parse(raw) for name, raw in options.items()}
+        given = {
+            name: option_named(name).parse(raw)
+            for name, raw in options.items()
+            if raw is not None or option_named(name).default is not None
+        }
         values, origins = _layered(given)
         _check_budget(values, origins)
         room = _room_for_kv(values)

@@ -47,7 +47,7 @@ _TABLE = (
     Option("sampler", "Sampler", "choice", Settings.sampler,
            "The faulty sampler gives every request the first one's settings.",
            choices={"sound": "Sound", "faulty": "Faulty"}),
-    Option("measure", "Colour by", "choice", Settings.measure,
+    Option("measure", "Figure", "choice", Settings.measure,
            "The figure on Explore's heat map.", choices=MEASURES),
     Option("target", "ITL target", "number", Settings.target,
            "The P99 gap between tokens that the knee must stay under.", "ms",

@@ -146,9 +146,11 @@ class Exploration:
             "chunk": lambda study: study.over({*_CHUNKS, scenario.chunk}),
             "rate": find_saturation,
         }
-        for name, study in self.studies.items():
-            await work[name](study)
-            study.done = True
+        # With one seed there is no heat map to wait for, and the knee's runs serve both.
+        first = "knee" if self.studies["seeds"].seeds == 1 else "seeds"
+        for name in sorted(self.studies, key=lambda name: name != first):
+            await work[name](self.studies[name])
+            self.studies[name].done = True
 
 
 async def seed_study(scenario: Scenario, run: Runner) -> Study:

@@ -56,9 +56,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"Static → continuous{f', medians of {seeds:,} seeds' if seeds > 1 else ''}.\n")
         print(_table(name, [rows[first : first + seeds] for first in range(0, len(rows), seeds)]))
     if rejecting := sum(row.static.rejected > 0 for row in rows):
-        arguments.note(
-            f"Requests were rejected in {words.counted(rejecting, 'run')}; `batchlab compare` says why."
-        )
+        runs = words.counted(rejecting, "run")
+        arguments.note(f"Requests were rejected in {runs}; `batchlab compare` says why.")
     return 0
 
 

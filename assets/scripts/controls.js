@@ -89,7 +89,7 @@ export function showControls({ root, state, picture, client, view }) {
   for (const control of root.querySelectorAll("[data-control]")) {
     const name = control.dataset.control;
     const why = control.querySelector(".why");
-    if (why) setText(why, name in state.disabled ? `Off: ${state.disabled[name]}` : "");
+    if (why) setText(why, name in state.disabled ? `Unused: ${state.disabled[name]}` : "");
     control.hidden = Boolean(chosen) && form.contains(control) && !chosen.split(",").includes(name);
   }
 }

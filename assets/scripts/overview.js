@@ -47,7 +47,8 @@ export class Overview {
     const length = Math.min(whole, wanted);
     const start = Math.max(0, Math.min(whole - length, middle - length / 2));
     this.#place(start, length);
-    this.client.change({ start: start.toFixed(0), end: String(Math.ceil(start + length)) });
+    if (length === whole && this.#picture.opens_whole) this.client.change({ start: null, end: null });
+    else this.client.change({ start: start.toFixed(0), end: String(Math.ceil(start + length)) });
   }
 
   #place(start, length) {

@@ -11,12 +11,12 @@ export class Player {
   /** @param {HTMLElement} element @param {Map<string, import("./stage.js").Stage>} stages */
   constructor(element, stages) {
     const find = (selector) => element.querySelector(selector);
-    [this.button, this.scrub, this.clock, this.speed] = ["play", "scrub", "clock", "speed"].map(
-      (name) => find(`[data-${name}]`),
-    );
+    const parts = ["play", "scrub", "clock", "speed", "spoken"].map((name) => find(`[data-${name}]`));
+    [this.button, this.scrub, this.clock, this.speed, this.spoken] = parts;
     this.lanes = [...element.querySelectorAll("[data-counters]")].map((list) => {
       const stage = stages.get(list.dataset.counters);
       const curtain = Object.assign(document.createElement("div"), { className: "curtain" });
+      curtain.append(document.createElement("span"));
       stage.overlay.append(curtain);
       return { policy: list.dataset.counters, stage, curtain, counters: list.querySelectorAll("dd") };
     });
@@ -36,6 +36,10 @@ export class Player {
     const playsOn = this.#frame && playback.unit === this.#playback.unit;
     this.#playback = playback;
     Object.assign(this.scrub, { min: playback.start, max: playback.end });
+    for (const { stage, curtain } of this.lanes) {
+      const [bottom, top] = stage.picture.y.range;
+      curtain.firstChild.style.top = `${(100 * (top - playback.queue_y)) / (top - bottom)}%`;
+    }
     if (playsOn) this.#move(this.at);
     else this.seek(playback.end);
   }
@@ -73,6 +77,8 @@ export class Player {
     const { stops } = this.#playback;
     const stop = by > 0 ? stops.find((at) => at > this.at) : stops.findLast((at) => at < this.at);
     this.seek(stop ?? this.at);
+    const heads = this.lanes.map(({ counters }) => counters[0].closest(".lane-head").innerText);
+    setText(this.spoken, [this.clock.textContent, ...heads].join(". "));
   }
 
   #move(to) {
@@ -85,8 +91,9 @@ export class Player {
     this.scrub.value = at;
     this.scrub.ariaValueText = this.clock.textContent;
     for (const { policy, stage, curtain, counters } of this.lanes) {
-      const frame = frames[policy].findLast(([from]) => from <= at);
-      counters.forEach((counter, index) => setText(counter, frame[index + 1].toLocaleString("en")));
+      const [, waiting, ...values] = frames[policy].findLast(([from]) => from <= at);
+      counters.forEach((counter, index) => setText(counter, values[index].toLocaleString("en")));
+      setText(curtain.firstChild, waiting && `waiting: ${waiting}`);
       curtain.hidden = at >= end;
       curtain.style.transform = `translateX(${stage.across(at) * 100}%)`;
     }

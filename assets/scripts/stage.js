@@ -44,7 +44,14 @@ export class Stage {
     if (!this.#document) return;
     const style = getComputedStyle(this.overlay);
     const size = parseFloat(style.fontSize);
-    const sizes = { font: style.fontFamily, size: `${size}px`, gutter: this.#narrow ? 4 : Math.round(6.3 * size) };
+    const sizes = {
+      font: style.fontFamily,
+      size: `${size}px`,
+      gutter: this.#narrow ? 4 : Math.round(6.3 * size),
+      dot: 0.58 * size,
+      mark: 0.75 * size,
+      ring: 1.1 * size,
+    };
     const value = (role) => sizes[role] ?? style.getPropertyValue(`--${role}`).trim();
     for (const model of this.#document.all_models) {
       for (const [property, role] of Object.entries(JSON.parse(model.tags[0] ?? "{}"))) {
@@ -105,7 +112,7 @@ export class Stage {
     const [bottom, top] = this.picture.y.range;
     const pxPerHeight = (this.host.clientHeight - 2 * size) / (top - bottom);
     const sizes = columns.height.map((height) => Math.min(Math.round(1.1 * size), Math.round(1.05 * height * pxPerHeight)));
-    const fits = (_, row) => sizes[row] >= 9 && columns.room[row] * pxPerUnit >= (0.2 + 0.6 * columns.text[row].length) * sizes[row];
+    const fits = (_, row) => sizes[row] >= 9 && columns.room[row] * pxPerUnit >= 3 + 0.65 * columns.text[row].length * sizes[row];
     const sized = { ...columns, size: sizes.map((px) => `${px}px`) };
     return Object.fromEntries(Object.entries(sized).map(([key, cells]) => [key, cells.filter(fits)]));
   }

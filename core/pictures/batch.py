@@ -34,7 +34,7 @@ def batch_picture(run: Run, asked: int | None) -> Json:
     step, tables = tables_at(run, chosen_step(run, asked))
     tokens, requests = step.load.tokens, step.load.requests
     return {
-        "headline": f"Step {step.index} packs {words.counted(tokens, 'token')} of "
+        "headline": f"Step {step.index:,} packs {words.counted(tokens, 'token')} of "
         f"{words.counted(requests, 'request')} into one flat buffer.",
         "setting": summary.setting(run.scenario),
         "step": {"index": step.index, "last": run.steps - 1},
@@ -49,13 +49,10 @@ def shapes(run: Run, step: Step) -> Json:
     longest = max(seat.new for seat in seats)
     cells, waste = len(seats) * longest, 1 - tokens / (len(seats) * longest)
     rectangle = f"{len(seats):,} × {longest:,} = {words.counted(cells, 'cell')}"
+    rectangle += f", {words.percent(waste)} of them padding" if waste else " too"
     return {
-        "caption": f"The flat buffer holds {words.counted(tokens, 'token')}. A rectangle would take "
-        + (
-            f"{rectangle}, {words.percent(waste)} of them padding."
-            if waste
-            else f"{rectangle} too."
-        ),
+        "caption": f"The flat buffer holds {words.counted(tokens, 'token')}. "
+        f"A rectangle would take {rectangle}.",
         "flat": [
             label(run, s.request) | {"new": s.new} for s in step.scheduled[:MOST_REQUESTS_SHOWN]
         ],
@@ -86,8 +83,9 @@ def pool(run: Run, step: Step, tables: Tables) -> Json:
     shown = min(total, rounded_up)
     first = f" The first {shown:,} are shown." if shown < total else ""
     return {
-        "caption": f"{step.blocks:,} of {total:,} blocks are held, {words.counted(size, 'token')} to a "
-        f"block. A request takes whichever are free, and its blocks never move.{first}",
+        "caption": f"{step.blocks:,} of {total:,} blocks are held, each with room for "
+        f"{words.counted(size, 'token')}. A request takes whichever are free, and its blocks never "
+        f"move.{first}",
         "description": "Blocks held: "
         + ", ".join(
             f"{label(run, s.request)['name']} {s.blocks}" for s in step.seats[:MOST_REQUESTS_SHOWN]

@@ -108,9 +108,9 @@ class Chart:
         self.drawing.add("notes", x=at, y=top, text=text, anchor=anchor)
 
     def horizontal(self, y: float, text: str) -> None:
-        at, left = self.y(y), self.x(self.x.low)
-        self.drawing.add("rules", xs=[left, self.x(self.x.high)], ys=[at, at])
-        self.drawing.add("notes", x=left, y=at, text=text, anchor="top_left")
+        at = self.y(y)
+        self.drawing.add("rules", xs=[self.x(self.x.low), self.x(self.x.high)], ys=[at, at])
+        self.key.append({"name": text, "look": "line rule"})
 
     def to_json(self, caption: str) -> Json:
         xs = sorted({x for column in self._columns.values() for x in column})

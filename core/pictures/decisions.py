@@ -48,8 +48,8 @@ class Decisions:
             yield (
                 call,
                 (
-                    f"The KV pool ran out, so the newest had to go: {victims} went back to the front "
-                    "of the queue, keeping the tokens emitted but not the cache."
+                    f"The KV pool ran out, so the newest had to go: {victims} went back to the "
+                    "front of the queue, keeping the tokens emitted but not the cache."
                 ),
             )
         if decoding := self._in_state("generating"):

@@ -21,7 +21,9 @@ def study_charts(name: str, study: Study, settings: Settings) -> dict[str, Json 
         return empty(name, "No run could be made with these settings.") if study.done else {}
     if name == "seeds":
         return {
-            "heat": seeds.heat_map(study, settings.measure),
+            "heat": seeds.heat_map(study, settings.measure)
+            if study.seeds > 1
+            else {"empty": "One seed"},
             "median": seeds.median_chart(study, settings.measure),
         }
     if name == "knee":

@@ -29,7 +29,7 @@ class Lanes:
         self.in_rows = self.scenario.slots <= MOST_ROWS and most_bars <= MOST_BARS
         self.used = 1 + max(max(t.run.stays.column("slot"), default=0) for t in tracks)
         self.columns = {track: track.columns(window, MOST_COLUMNS) for track in tracks}
-        self.samples = {track: samples_of(track, self.columns[track]) for track in tracks}
+        self.samples = {track: samples_of(track.run, self.columns[track]) for track in tracks}
         samples = [sample for samples in self.samples.values() for sample in samples]
         self.top_ms = max([2 * strips.weights_ms(tracks[0]), *(s.ms for s in samples)])
         self.top_blocks = min(self.scenario.kv_blocks, 2 * max([1, *(s.held for s in samples)]))

@@ -1,5 +1,7 @@
 """What keeps a long run readable: a window, an overview to move it along, and distributions."""
 
+from functools import lru_cache
+
 from batchlab.core import words
 from batchlab.core.comparison import Comparison
 from batchlab.core.metrics import distributions
@@ -10,7 +12,7 @@ from batchlab.core.pictures.track import Track, Window
 from batchlab.core.settings import Settings
 
 # In lengths of the average request: a run up to the first opens whole, a longer on the second.
-WHOLE_UP_TO, WINDOW_LENGTH = 120, 40
+WHOLE_UP_TO, WINDOW_LENGTH = 120, 20
 FEW_REQUESTS, FEW_STEPS = 40, 400
 
 _PERCENTS = (0, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99, 100)
@@ -62,11 +64,13 @@ def overview(tracks: list[Track], window: Window) -> Json:
     return drawn | {
         "whole": whole,
         "window": list(window),
+        "opens_whole": choose_window(tracks, Settings()) == (0, whole),
         "caption": f"Whole run: unfinished requests, up to {most:,}",
         "showing": f"{start} to {end}",
     }
 
 
+@lru_cache(maxsize=1)
 def distribution_charts(comparison: Comparison) -> dict[str, Json]:
     samples = {policy: distributions(run) for policy, run in comparison.runs.items()}
     charts = {}

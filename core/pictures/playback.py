@@ -5,7 +5,8 @@ from functools import cache
 
 from batchlab.core import words
 from batchlab.core.pictures.drawing import Json
-from batchlab.core.pictures.lanes import Lanes
+from batchlab.core.pictures.lanes import QUEUE, Lanes
+from batchlab.core.pictures.strips import Wait
 from batchlab.core.pictures.track import Column, Track, Window
 
 MOST_ARRIVAL_FRAMES = 300
@@ -20,10 +21,13 @@ def playback(lanes: Lanes) -> Json:
     return {
         "start": window.start,
         "end": window.end,
+        "queue_y": sum(QUEUE) / 2,
         "unit": tracks[0].unit,
         "seconds": min(LONGEST_PLAY_S, max(2, steps / SLOWEST_STEPS_PER_S)),
         "stops": sorted(set().union(*stops.values())),
-        "frames": {t.run.policy: _frames(t, window, stops[t]) for t in tracks},
+        "frames": {
+            t.run.policy: _frames(t, window, stops[t], lanes.waits.get(t, [])) for t in tracks
+        },
     }
 
 
@@ -33,24 +37,27 @@ def _stops(columns: list[Column], window: Window) -> set[float]:
     return {at for at in edges if window.start < at < window.end} | set(window)
 
 
-def _frames(track: Track, window: Window, stops: set[float]) -> list[tuple[float | str, ...]]:
-    """A row for each change: where, then step, done, waiting, tokens, utilisation and latency."""
+def _frames(
+    track: Track, window: Window, stops: set[float], waits: list[Wait]
+) -> list[tuple[float | str, ...]]:
+    """A row for each change: where it is, who is waiting, and then the six counters."""
     first, end = bisect_left(track.arrivals, window.start), bisect_right(track.arrivals, window.end)
     if end - first <= MOST_ARRIVAL_FRAMES and not track.in_steps:
         stops = stops | set(track.arrivals[first:end])
-    places, total = sorted(stops), f"{len(track.served):,}"
+    places, total, requests = sorted(stops), len(track.served), len(track.run.traffic)
+    queue = [(w.start, w.end, words.request_name(w.request, requests)) for w in waits]
+    queue.sort(key=lambda wait: wait[1])  # Whoever is admitted first stands at the head.
     latency_text = cache(track.span_text)
     return [
         (
             at,
-            steps,
-            f"{done:,}/{total}",
-            waiting,
-            tokens,
-            words.percent(busy),
-            latency_text(latency),
+            " ".join([name for since, until, name in queue if since <= at < until]),
+            now.steps,
+            f"{now.done:,}/{total:,}",
+            now.waiting,
+            now.tokens,
+            words.percent(now.slot_utilization),
+            latency_text(now.mean_latency),
         )
-        for at, (steps, done, waiting, tokens, busy, latency) in zip(
-            places, track.counters(places), strict=True
-        )
+        for at, now in zip(places, track.counters(places), strict=True)
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from batchlab.core.pictures.track import Column, Track
+from batchlab.core.pictures.track import Column
 from batchlab.core.simulator.pool import Pool
 from batchlab.core.simulator.replay import Step, replay
 from batchlab.core.simulator.run import Run
@@ -26,9 +26,9 @@ class Sample(NamedTuple):
     filled: float
 
 
-def samples_of(track: Track, columns: list[Column]) -> list[Sample]:
+def samples_of(run: Run, columns: list[Column]) -> list[Sample]:
     """One step of each stretch is replayed; the others follow from it, as they only decode."""
-    run, firsts = track.run, track.run.stretches.column("step")
+    firsts = run.stretches.column("step")
     chosen = [(column, _slowest(run, column)) for column in columns]
     groups = [list(group) for _, group in groupby(chosen, lambda c: bisect_right(firsts, c[1]))]
     grows = Pool(run.scenario, run.policy).grows

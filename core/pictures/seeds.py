@@ -47,8 +47,9 @@ def heat_map(study: Study, measure: str) -> Json:
     y_axis = axis(-0.5, len(counts) - 0.5, rows[:: 1 + len(rows) // 12], "Slots")
     runs = words.counted(len(cells), "run")
     return drawing.to_json(x_axis, y_axis) | {
-        "caption": f"Over these {runs}, {name.lower()} goes from {text(low)} to {text(high)}, the "
-        f"most at seed {best_seed} with {words.counted(best_slots, 'slot')}. Choose a cell to open it.",
+        "caption": f"Over these {runs}, {name.lower()} goes from {text(low)} to {text(high)}, "
+        f"the most at seed {best_seed} with {words.counted(best_slots, 'slot')}. "
+        "Choose a cell to open it.",
         "key": [
             {"name": f"{name}: {text(low)} to {text(high)}", "look": "heat"},
             {"name": "This scenario", "look": "chosen"},
@@ -68,8 +69,9 @@ def median_chart(study: Study, measure: str) -> Json:
     text, peak = _MEASURES[measure][1], max(medians, key=medians.__getitem__)
     first, last = min(medians), max(medians)
     return chart.to_json(
-        f"The median is {text(medians[first])} with {words.counted(int(first), 'slot')}, highest at "
-        f"{peak:,} ({text(medians[peak])}), and {text(medians[last])} with {last:,}."
+        f"{'The median' if study.seeds > 1 else MEASURES[measure]} is {text(medians[first])} with "
+        f"{words.counted(int(first), 'slot')}, highest with {peak:,} ({text(medians[peak])}), and "
+        f"{text(medians[last])} with {last:,}."
     )
 
 
@@ -119,7 +121,8 @@ def _spread_over_seeds(study: Study, measure: str, label: str) -> tuple[Chart, d
         doubling(label, values) if study.option == "slots" else linear(label, values),
         linear(MEASURES[measure], [*(row[2] for row in band), own], text, tick),
     )
-    chart.line(f"Median of {words.counted(study.seeds, 'seed')}", "continuous", medians.items())
+    name = f"Median of {study.seeds} seeds" if study.seeds > 1 else "This traffic"
+    chart.line(name, "continuous", medians.items())
     if study.seeds > 1:
         chart.band("Middle 80%" if study.seeds >= 10 else "Range", band)
     chart.ring("This scenario" if study.option == "slots" else "This seed", own_x, own)

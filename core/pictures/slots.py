@@ -96,7 +96,7 @@ def _draw_stay(drawing: Drawing, track: Track, stay: Stay, window: Window, row: 
         name = words.request_name(stay.request, len(run.traffic))
         seen_from, seen_to = max(prefill[1], window.start), min(right, window.end)
         drawing.add(
-            "names", x=(seen_from + seen_to) / 2, y=middle, text=name,
+            "names", x=seen_from, y=middle, text=name,
             room=round(seen_to - seen_from, 2), height=height,
         )  # fmt: skip
 

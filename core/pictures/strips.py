@@ -11,6 +11,7 @@ from batchlab.core.simulator.run import Stay
 from batchlab.core.simulator.timing import Load
 from batchlab.core.traffic import NS_PER_MS
 
+BOUND = {False: "memory-bound", True: "compute-bound"}
 MOST_NAMED_WAITS = 40
 MOST_ARRIVAL_MARKS = 150
 LEVELS = 32  # A strip is about as many pixels high, so finer bars would only cost more.
@@ -63,12 +64,14 @@ def step_tips(samples: list[Sample]) -> list[tuple[float, float, int, str]]:
     """What the pointer finds anywhere above a step: its edges, its number and its story."""
     return [
         (
-            left, right, step,
-            f"Step {step:,}\nTokens: {tokens:,}, in {ms:,.1f} ms, {'compute' if bound else 'memory'}"
-            f"-bound\nKV blocks: {held:,} held, {filled:,.1f} filled",
+            left,
+            right,
+            step,
+            f"Step {step:,}\nTokens: {tokens:,}, in {ms:,.1f} ms, {BOUND[compute_bound]}\n"
+            f"KV blocks: {held:,} held, {filled:,.1f} filled",
         )
-        for left, right, step, ms, tokens, bound, held, filled in samples
-    ]  # fmt: skip
+        for left, right, step, ms, tokens, compute_bound, held, filled in samples
+    ]
 
 
 def waits_of(track: Track, stays: list[Stay]) -> list[Wait]:

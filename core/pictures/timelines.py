@@ -1,5 +1,7 @@
 """The main picture: both timelines, the headline and the head-to-head table."""
 
+from functools import lru_cache
+
 from batchlab.core import summary, words
 from batchlab.core.comparison import Comparison
 from batchlab.core.engines import ENGINES
@@ -18,7 +20,7 @@ _SINCE_ARRIVAL = {"wait": "start_ns", "latency": "finish_ns", "ttft": "first_tok
 
 
 def timelines(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Json:
-    tracks = [Track(run, settings.axis) for run in comparison.runs.values()]
+    tracks = _tracks(comparison, settings.axis)
     window = long_runs.choose_window(tracks, settings)
     lanes = Lanes(tracks, window, exhibit.strips)
     charts = {track.run.policy: lanes.draw(track) for track in tracks}
@@ -44,6 +46,12 @@ def timelines(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> J
         "stories": {request: _story(tracks, request) for request in sorted(pointed)},
         "requests": _request_table(tracks, seen),
     }
+
+
+@lru_cache(maxsize=1)
+def _tracks(comparison: Comparison, unit: str) -> list[Track]:
+    """Kept, so that moving along a long run does not lay it out again."""
+    return [Track(run, unit) for run in comparison.runs.values()]
 
 
 def _head_to_head(comparison: Comparison, tracks: list[Track], keys: tuple[str, ...]) -> list[Json]:
@@ -88,9 +96,8 @@ def _story(tracks: list[Track], request: int) -> str:
     ]
     for track in tracks:
         wait, first, done = _spans(track, request)
-        lines.append(
-            f"{track.run.policy.title()}: waits {wait}, first token after {first}, done after {done}."
-        )
+        policy = track.run.policy.title()
+        lines.append(f"{policy}: waits {wait}, first token after {first}, done after {done}.")
     return "\n".join(lines)
 
 

@@ -11,6 +11,8 @@ from batchlab.core.studies import Study, knee_of, p99_itl
 
 Curves = dict[str, dict[float, float | None]]
 
+FALLING_BEHIND = 10  # Times the best latency.
+
 
 def knee_sentence(study: Study, target_ms: float) -> str:
     under, over = knee_of(study, target_ms)
@@ -53,12 +55,20 @@ def knee_charts(study: Study, target_ms: float) -> dict[str, Json]:
     itl = _curves(study, lambda result: result.itl_ms.p99)
     latency = _curves(study, lambda result: result.latency_ms.p99)
     itl_chart = chart_of(itl, times_scale("P99 ITL", [*_values(itl), target_ms]))
-    itl_chart.horizontal(target_ms, f"target {plain(target_ms)} ms")
+    itl_caption = knee_sentence(study, target_ms)
+    if under and over and study.done:
+        at_knee, best = latency["continuous"][under] or 0, min(filter(None, _values(latency)))
+        if at_knee > FALLING_BEHIND * best:
+            itl_caption += (
+                f" But so few fall behind: P99 latency is {words.duration(at_knee)}. "
+                "A smaller prefill chunk may let more slots keep the target."
+            )
+    itl_chart.horizontal(target_ms, "Target")
     rate = chart_of(throughput, linear("Tokens a second", _values(throughput), words.number))
     slowest = chart_of(latency, times_scale("P99 latency", _values(latency)))
     return {
         "throughput": rate.to_json(trend("throughput", throughput, words.pace)),
-        "itl": itl_chart.to_json(knee_sentence(study, target_ms)),
+        "itl": itl_chart.to_json(itl_caption),
         "latency": slowest.to_json(trend("P99 latency", latency, words.duration)),
     }
 
@@ -86,8 +96,8 @@ def chunk_chart(study: Study) -> Json:
     small, large = min(results), max(results)
     gap, ttft = ({c: words.duration(curve[c]) for c in (small, large)} for curve in (gaps, ttfts))
     return chart.to_json(
-        f"With continuous batching and chunk {name(small)}, the longest gap is {gap[small]} and mean "
-        f"TTFT {ttft[small]}; with chunk {name(large)} they are {gap[large]} and {ttft[large]}."
+        f"With continuous batching and chunk {name(small)}, the longest gap is {gap[small]} and "
+        f"mean TTFT {ttft[small]}; with chunk {name(large)}, {gap[large]} and {ttft[large]}."
     )
 
 

@@ -1,9 +1,11 @@
 """Rows of integers in one flat array: a million rows cost megabytes, not gigabytes."""
 
+import struct
 from array import array
 from collections.abc import Iterator, Sequence
-from struct import pack
 from typing import Generic, NamedTuple, TypeVar, cast
+
+from batchlab.core.errors import TooLargeError
 
 Row = TypeVar("Row", bound=NamedTuple)
 
@@ -16,7 +18,11 @@ class Table(Generic[Row]):
 
     def extend(self, cells: list[int]) -> None:
         """Add whole rows, given end to end."""
-        self._cells.frombytes(pack(f"{len(cells)}q", *cells))  # Far faster than `array.extend`.
+        try:
+            packed = struct.pack(f"{len(cells)}q", *cells)  # Far faster than `array.extend`.
+        except struct.error:
+            raise TooLargeError("This run outlasts the clock's limit of 292 years.") from None
+        self._cells.frombytes(packed)
 
     def __len__(self) -> int:
         return len(self._cells) // self._width

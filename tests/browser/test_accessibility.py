@@ -25,6 +25,9 @@ SMALL_TARGETS = """() => [...document.querySelectorAll("button, input, select, s
   .filter((e) => e.checkVisibility({ visibilityProperty: true }) && !e.matches(".unseen"))
   .filter((e) => Math.min(e.offsetWidth, e.offsetHeight) < 24).map((e) => e.outerHTML)"""
 
+FOCUSED = """() => { const e = document.activeElement; return [
+  e.ariaLabel ?? e.labels?.[0]?.textContent ?? e.textContent, getComputedStyle(e).outlineStyle] }"""
+
 
 def violations(page):
     page.add_script_tag(path=NODE_MODULES / "axe-core" / "axe.min.js")
@@ -60,10 +63,7 @@ def test_the_keyboard_reaches_every_control_with_a_visible_focus(page, app):
     reached = []
     while "As a table: the timelines" not in reached:
         page.keyboard.press("Tab")
-        name, outline = page.evaluate(
-            """() => { const e = document.activeElement;
-              return [e.ariaLabel ?? e.labels?.[0]?.textContent ?? e.textContent, getComputedStyle(e).outlineStyle]; }"""
-        )
+        name, outline = page.evaluate(FOCUSED)
         assert outline == "solid", name
         reached.append(name)
         assert len(reached) < 40

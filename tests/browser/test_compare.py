@@ -54,6 +54,7 @@ def test_keys_step_and_the_counters_follow(page, app):
     ):
         for name, value in zip(names, values, strict=True):
             expect(counter(page, policy, name)).to_have_text(value)
+    expect(page.locator(".curtain")).to_have_text(["waiting: E F", ""])
     page.keyboard.press("Space")
     expect(page.get_by_role("button", name="Pause")).to_be_visible()
 
@@ -66,7 +67,7 @@ def test_a_preset_clears_what_it_sets_and_disables_what_does_not_apply(page, app
     page.get_by_label("Preset").select_option("long-prompt")
     expect(slider(page, "Traffic seed")).to_be_disabled()
     expect(slider(page, "Traffic seed")).to_have_accessible_description(
-        "Off: this preset lists its requests"
+        "Unused: this preset lists its requests"
     )
 
 

@@ -7,7 +7,7 @@ from playwright.sync_api import Error, expect
 from tests.browser.driving import expect_figures_of, query_of, settled, visit
 
 ACTIONS = 300
-CLICKABLE = ":is(button, a, summary, input[type=radio], .overlay):visible:enabled, a:visible, summary:visible, .overlay:visible"
+CLICKABLE = ":is(button:enabled, input[type=radio], a, summary, .overlay):visible"
 KEYS = ("Space", "ArrowLeft", "ArrowRight", "PageUp", "PageDown", "Tab", "Escape", "Home", "End")
 TYPED = ("0", "1", "3", "17", "40", "-2", "1e9", "0.5", "nan", "", "off", "<i>")
 
@@ -50,7 +50,7 @@ def test_random_use_leaves_no_error_and_the_right_figures(page, app):
             act(page, draw)
             done += 1
         except Error:
-            pass  # This view has no such thing, or it went away: the walk does not wait for replies.
+            pass  # There is no such thing, or it went away: the walk waits for no reply.
         views.add(query_of(page).get("view", "compare"))
         if done == ACTIONS:
             break

@@ -32,7 +32,7 @@ def test_a_new_setting_replaces_a_running_sweep(page, app):
     visit(page, app.url, "view=explore&preset=chat")
     page.get_by_label("Preset").select_option("six-requests")
     expect(page.get_by_text("Arrival rate does not apply")).to_be_visible()
-    expect(explored(page).get_by_text("Over these 16 runs")).to_be_visible()
+    expect(explored(page).get_by_text("Speed-up is 1.00× with 1 slot")).to_be_visible()
     type_into(page, "target", "5")
     expect(page.get_by_text("No slot count keeps P99 ITL under 5 ms")).to_be_visible()
 

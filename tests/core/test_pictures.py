@@ -53,7 +53,7 @@ def test_bars_show_each_slots_state_in_each_step():
 def test_strips_show_each_steps_time_and_memory(most):
     for run in RUNS:
         track = Track(run, "ms")
-        samples = samples_of(track, track.columns(Window(0, track.length), most))
+        samples = samples_of(run, track.columns(Window(0, track.length), most))
         for sample, step in zip(samples, replay(run, [s.step for s in samples]), strict=True):
             assert (sample.held, sample.tokens) == (step.blocks, step.load.tokens)
             assert sample.compute_bound == run.timing.is_compute_bound(step.load)
