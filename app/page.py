@@ -2,9 +2,11 @@
 
 import gc
 from functools import cache
+from typing import Any
 
 import jinja2
 import panel as pn
+from bokeh.document import Document
 from panel.io.resources import _env
 
 from batchlab.app import layouts, resources
@@ -18,10 +20,20 @@ class Page(Bridge):
     _esm = resources.script("page")
 
 
+class Shell(pn.Template):
+    def server_doc(self, *args: Any, **kwargs: Any) -> Document:
+        """Drops Panel's stylesheets, which the hidden component does not need. They would come
+        from a CDN whenever the websocket reaches another process than the page came from."""
+        document = super().server_doc(*args, **kwargs)
+        for root in document.roots:
+            root.update(stylesheets=[])
+        return document
+
+
 def page() -> pn.Template:
     warm_up()
     pn.extension()
-    return pn.Template(_shell(), items={"page": Page(margin=0)}, location=False)
+    return Shell(_shell(), items={"page": Page(margin=0)}, location=False)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import webbrowser
 
 from bokeh.server.server import BaseServer
@@ -21,6 +22,8 @@ def serve(site: Site, prefix: str, origins: list[str], procs: int, open_browser:
     if site.room_hosts:
         os.environ.setdefault(room.ADDRESS_VARIABLE, f"{site.room_hosts[0]}:{site.port}")
     warm_up()  # The first visitor should not wait for it, and forked processes share it.
+    # Nothing needs saving, and unwinding Bokeh's tasks prints warnings. Workers end by themselves.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     print(f"batchlab is at {url}  (Ctrl+C stops it)")
     for host in site.room_hosts:
         print(f"For the room:  http://{host}:{site.port}{prefix}/  (Share shows it as a QR code)")

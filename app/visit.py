@@ -15,6 +15,7 @@ from batchlab.core.pictures import explore
 from batchlab.core.pictures.draw import draw, requests_table
 from batchlab.core.pictures.drawing import Json
 from batchlab.core.pictures.seeds import standing
+from batchlab.core.scenario import Scenario
 from batchlab.core.state import State, fallbacks, resolve
 from batchlab.core.studies import Exploration, seed_study
 from batchlab.core.sweeps import SweepRow, Task
@@ -162,6 +163,12 @@ _HANDLERS = {
 }
 
 
+def _fitting(scenario: Scenario, *lanes: Lane) -> tuple[Lane, ...]:
+    """Spares a worker from starting only to refuse. The last lane refuses for the page."""
+    *smaller, largest = lanes
+    return (*(lane for lane in smaller if scenario.requests <= lane.limits.requests), largest)
+
+
 def _lanes_for(state: State) -> tuple[Lane, ...]:
     exhibit = state.exhibit
     if exhibit.picture == "knee" or exhibit.exercise == "most-slots":  # These make many runs.
@@ -179,8 +186,10 @@ async def _picture(state: State) -> str:
     if state.view == "quiz":
         return "{}"
     arguments = (state.scenario, state.settings, state.exhibit)
-    return await workers.within_limits(_lanes_for(state), draw, *arguments)
+    lanes = _fitting(state.scenario, *_lanes_for(state))
+    return await workers.within_limits(lanes, draw, *arguments)
 
 
 async def _run_task(task: Task) -> list[SweepRow]:
-    return await workers.within_limits((BACKGROUND, LONG), Task.__call__, task, can_wait=True)
+    lanes = _fitting(task.scenario, BACKGROUND, LONG)
+    return await workers.within_limits(lanes, Task.__call__, task, can_wait=True)

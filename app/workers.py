@@ -1,7 +1,7 @@
 """Keeps simulation off the server's event loop, so that no visitor holds up the others.
 
 Threads would share the interpreter's lock with the loop, so the work goes to processes. Each
-*lane* is one process with a queue of its own: small jobs never wait behind large ones.
+*lane* is a queue with a worker of its own: small jobs never wait behind large ones.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from batchlab.core.limits import PAGE_LIMITS, Limits
 
 T = TypeVar("T")
 
-CACHE_BYTES = 30_000_000
+CACHE_BYTES = 20_000_000
 
 
 @dataclass(order=True)
@@ -35,37 +35,42 @@ class _Job:
     future: "Future[Any]" = field(default_factory=Future, compare=False)
     waiters: int = field(default=0, compare=False)
 
+    def run_on(self, worker: Worker) -> None:
+        if (work := self.work) and self.future.set_running_or_notify_cancel():
+            try:
+                self.future.set_result(worker.run(work))
+            except Exception as error:
+                self.future.set_exception(error)
+
 
 class Lane:
-    def __init__(self, limits: Limits, niceness: int = 0, idle_s: float | None = 120) -> None:
-        """The process ends after `idle_s` without work, which gives its memory back."""
-        self.limits, self._idle_s = limits, idle_s
-        self._worker = Worker(niceness)
+    def __init__(
+        self, limits: Limits, niceness: int = 0, idle_s: float | None = 120, most_workers: int = 1
+    ) -> None:
+        """A worker ends after `idle_s` without work, which gives its memory back."""
+        self.limits = limits
+        self._niceness, self._idle_s, self._most_workers = niceness, idle_s, most_workers
         self._queue: queue.PriorityQueue[_Job] = queue.PriorityQueue()
-        self._thread: threading.Thread | None = None
+        self.workers: list[Worker] = []
 
     def submit(self, job: _Job) -> None:
-        if not self._thread:  # Not before, since a thread does not survive the server's fork.
-            self._thread = threading.Thread(target=self._feed_worker, daemon=True)
-            self._thread.start()
+        """Workers are added only when needed. Their threads would not survive the server's fork."""
+        is_behind = not self._queue.empty() and len(self.workers) < self._most_workers
+        if is_behind or not self.workers:
+            self.workers.append(worker := Worker(self._niceness))
+            threading.Thread(target=self._feed, args=(worker,), daemon=True).start()
         self._queue.put(job)
 
-    def _feed_worker(self) -> None:
+    def _feed(self, worker: Worker) -> None:
         while True:
             try:
-                self._run(self._queue.get(timeout=self._idle_s))
+                self._queue.get(timeout=self._idle_s).run_on(worker)
             except queue.Empty:
-                self._worker.stop()
-
-    def _run(self, job: _Job) -> None:
-        if (work := job.work) and job.future.set_running_or_notify_cancel():
-            try:
-                job.future.set_result(self._worker.run(work))
-            except Exception as error:
-                job.future.set_exception(error)
+                worker.stop()
 
 
-SMALL = Lane(Limits(40, 1500, 300), idle_s=None)  # A slider's picture: some milliseconds.
+# A slider's picture takes some milliseconds, so a whole class keeps a core busy.
+SMALL = Lane(Limits(40, 1500, 300), idle_s=None, most_workers=2)
 QUICK = Lane(Limits(2000, 600_000, 12_000), niceness=5)
 BACKGROUND = Lane(QUICK.limits, niceness=19)
 LONG = Lane(PAGE_LIMITS, niceness=15)

@@ -14,6 +14,8 @@ from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from batchlab.core.options import OPTIONS
 from benchmarks import largest
 from benchmarks.harness import PANEL_SERVE, Server, note, percentile, serving, verdict
@@ -83,6 +85,12 @@ async def move_sliders(visitor: Visitor, draw: random.Random) -> list[float]:
     return waits_ms
 
 
+def other_programs_cpu_s(server: Server) -> float:
+    """A busy machine spoils the waits, so the output says how busy it was."""
+    machine = psutil.cpu_times()
+    return machine.user + machine.nice + machine.system - server.cpu_s() - time.process_time()
+
+
 async def lesson(server: Server, hogs: Sequence[Hog] = ()) -> list[bool]:
     (await arrive(server)).leave()
     start = time.monotonic()
@@ -91,6 +99,7 @@ async def lesson(server: Server, hogs: Sequence[Hog] = ()) -> list[bool]:
     hogging = [asyncio.create_task(hog(await arrive(server))) for hog in hogs]
     moving = asyncio.gather(*(move_sliders(v, random.Random(n)) for n, v in enumerate(visitors)))
     peak_mb, loop_s, all_s = 0.0, server.own_cpu_s(), server.cpu_s()
+    others_s = other_programs_cpu_s(server)
     while not moving.done():
         peak_mb = max(peak_mb, server.memory_mb())
         await asyncio.wait([moving], timeout=0.25)
@@ -104,6 +113,8 @@ async def lesson(server: Server, hogs: Sequence[Hog] = ()) -> list[bool]:
     loop_ms = (server.own_cpu_s() - loop_s) * 1000 / len(waits_ms)
     all_ms = (server.cpu_s() - all_s) * 1000 / len(waits_ms)
     note(f"CPU a change: {loop_ms:.1f} ms on the event loop, {all_ms - loop_ms:.1f} ms in workers")
+    cores = (other_programs_cpu_s(server) - others_s) / (MOVES * PAUSE_S)
+    note(f"other programs took {max(0, cores):.1f} of {psutil.cpu_count()} cores meanwhile")
     return [
         verdict(p95 <= 250, f"median {median(waits_ms):.0f} ms, P95 {p95:.0f} ms (target 250 ms)"),
         verdict(max(waits_ms) <= 1000, f"slowest {max(waits_ms):.0f} ms (target 1,000 ms)"),

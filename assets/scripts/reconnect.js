@@ -16,6 +16,8 @@ export function wireReconnection(app, bokehDocument) {
   let leaving = false;
 
   const isLost = () => closed || unanswered;
+  // At random, so that a class does not come back in one instant.
+  const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS * (0.5 + Math.random())));
 
   async function serverAnswers() {
     const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) };
@@ -28,11 +30,9 @@ export function wireReconnection(app, bokehDocument) {
     const upload = app.picture.trace ? " Your upload will have to be sent again." : "";
     app.say(`The connection to the server is lost. This page will reconnect by itself, with the same settings.${upload}`);
     app.root.classList.add("offline");
-    for (let answers = false; isLost() && !answers; ) {
-      answers = await serverAnswers();
-      // At random, so that a class does not come back in one instant. A late ping gets its chance too.
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS * (0.5 + Math.random())));
-    }
+    do await pause();
+    while (isLost() && !(await serverAnswers()));
+    if (unanswered && !closed) await pause(); // The ping's answer may be just behind.
     if (isLost()) return reload();
     // The server was only slow, or paused. Reloading would give it more to do.
     app.say("");

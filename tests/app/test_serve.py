@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -40,7 +41,8 @@ def visiting(url, steps, visitors=1, origin=""):
             for visitor in present:
                 visitor.leave()
 
-    return asyncio.run(run())
+    with ThreadPoolExecutor(1) as thread:  # Playwright may have an event loop running in this one.
+        return thread.submit(asyncio.run, asyncio.wait_for(run(), 300)).result()
 
 
 def admits(url, origin):
@@ -124,15 +126,7 @@ def test_a_port_in_use_is_refused(capsys):
 def test_stopping_in_mid_run_leaves_no_process_and_says_nothing(how, procs):
     command = [servers.BIN / "batchlab", "--no-browser", "--port", "0", "--procs", str(procs)]
     pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command,
-        stdout=pipe,
-        stderr=pipe,
-        text=True,
-        process_group=0,
-        # As in a terminal: a test run in the background would pass on that it ignores Ctrl+C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, process_group=0) as process:
 
         async def stop_while_busy(hog, other):
             await hog.show()

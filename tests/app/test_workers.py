@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -53,12 +54,19 @@ def new_lane():
 
     yield make
     for lane in lanes:
-        lane._worker.stop()
+        for worker in lane.workers:
+            worker.stop()
 
 
 @pytest.fixture
 def log(tmp_path):
     return tmp_path / "log"
+
+
+def run(coroutine):
+    """In a thread, since Playwright may have an event loop running in this one."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, asyncio.wait_for(coroutine, 300)).result()
 
 
 async def started(job):
@@ -74,24 +82,24 @@ def test_a_class_that_asks_for_the_same_thing_gets_one_job(new_lane, log):
         at_once = await asyncio.gather(*(workers.shared(lane, record, log, "a") for _ in range(9)))
         return [*at_once, await workers.shared(lane, record, log, "a")]
 
-    assert asyncio.run(ask()) == ["a"] * 10
+    assert run(ask()) == ["a"] * 10
     assert log.read_text().split() == ["a"]
 
 
 def test_private_work_is_never_shared(new_lane, log):
     lane = new_lane()
     for _ in range(2):
-        asyncio.run(workers.private(lane, record, log, "a"))
+        run(workers.private(lane, record, log, "a"))
     assert log.read_text().split() == ["a", "a"]
 
 
 def test_work_goes_to_the_first_lane_that_allows_it_and_refusals_are_kept(new_lane, log):
     lanes = (new_lane(Limits(10, 1, 1)), new_lane(Limits(100, 1, 1)))
-    answers = [asyncio.run(workers.within_limits(lanes, most_requests, log, n)) for n in (5, 50)]
+    answers = [run(workers.within_limits(lanes, most_requests, log, n)) for n in (5, 50)]
     assert answers == [10, 100]
     for _ in range(2):
         with pytest.raises(TooLargeError, match="500 requests; the limit is 100"):
-            asyncio.run(workers.within_limits(lanes, most_requests, log, 500))
+            run(workers.within_limits(lanes, most_requests, log, 500))
     assert log.read_text().split() == ["10", "10", "100", "10", "100"]
 
 
@@ -108,14 +116,29 @@ def test_a_busy_lane_holds_up_no_other_and_then_runs_what_is_still_wanted(new_la
         gate.touch()
         await asyncio.gather(blocker, sweep, stayed)
 
-    asyncio.run(ask())
+    run(ask())
     assert log.read_text().split() == ["other", "kept", "sweep"]
     assert not workers._jobs
 
 
+def test_a_lane_adds_a_worker_only_when_it_is_behind(new_lane, tmp_path):
+    lane, gate = new_lane(most_workers=2), tmp_path / "gate"
+
+    async def ask():
+        alone = {await workers.private(lane, os.getpid) for _ in range(3)}
+        blocker = await started(workers.private(lane, wait_for_file, gate))
+        crowd = await asyncio.gather(*(workers.private(lane, os.getpid) for _ in range(5)))
+        gate.touch()
+        await blocker
+        return alone, crowd
+
+    alone, crowd = run(ask())
+    assert (len(alone), len(crowd), len(lane.workers)) == (1, 5, 2)
+
+
 def test_an_error_comes_back_as_it_was_raised(new_lane):
     with pytest.raises(OptionError, match="slots is wrong") as raised:
-        asyncio.run(workers.private(new_lane(), refuse))
+        run(workers.private(new_lane(), refuse))
     assert raised.value.names == ("slots",)
 
 
@@ -132,12 +155,12 @@ def test_a_worker_that_dies_is_replaced():
 
 def test_an_idle_worker_ends_and_another_starts_when_needed(new_lane):
     lane = new_lane(idle_s=0.5)
-    first = asyncio.run(workers.private(lane, os.getpid))
+    first = run(workers.private(lane, os.getpid))
     for _ in range(1200):
         if psutil.pid_exists(first):
             time.sleep(0.05)
     assert not psutil.pid_exists(first)
-    assert asyncio.run(workers.private(lane, os.getpid)) != first
+    assert run(workers.private(lane, os.getpid)) != first
 
 
 def test_the_cache_drops_what_was_used_longest_ago():
