@@ -15,6 +15,8 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/python -m tests.prepare
+	cd assets && ../.tools/node_modules/.bin/biome check --error-on-warnings scripts styles
 
 # The page alone: for another Python, and so other releases of Panel and Bokeh.
 smoke: $(VENV)/installed-dev

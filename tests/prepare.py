@@ -1,4 +1,4 @@
-"""Gets what the browser tests need besides Python packages: Chromium, Pyodide and axe-core."""
+"""Gets what the checks need besides Python packages: Chromium, Pyodide, axe-core and Biome."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 NODE_MODULES = TOOLS / "node_modules"
-NPM_PACKAGES = {"pyodide": "314.0.8", "axe-core": "4.14.1"}
+NPM_PACKAGES = {"pyodide": "314.0.8", "axe-core": "4.14.1", "@biomejs/biome": "2.6.11"}
 
 
 def chromium_on_path():
@@ -60,7 +60,7 @@ def get_npm_packages():
     if all(installed_version(name) == version for name, version in NPM_PACKAGES.items()):
         return
     if not shutil.which("npm") and not apt_installs("npm"):
-        sys.exit("The browser tests need npm, for Pyodide and axe-core. Install Node.js.")
+        sys.exit("The checks need npm, for Pyodide, axe-core and Biome. Install Node.js.")
     TOOLS.mkdir(exist_ok=True)
     wanted = [f"{name}@{version}" for name, version in NPM_PACKAGES.items()]
     flags = ["--prefix", str(TOOLS), "--no-save", "--no-audit", "--no-fund", "--ignore-scripts"]

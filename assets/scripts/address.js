@@ -58,7 +58,10 @@ export function wireAddress(app) {
   let first = true;
   app.addEventListener("layout", () => {
     const heading = app.main.querySelector(":not([hidden]) > h1");
-    const name = app.view === "lesson" ? heading.textContent : root.querySelector("[aria-current=page]").textContent;
+    const name =
+      app.view === "lesson"
+        ? heading.textContent
+        : root.querySelector("[aria-current=page]").textContent;
     document.title = `${name} · batchlab`;
     if (!first && heading) {
       heading.tabIndex = -1;
@@ -73,7 +76,8 @@ export function wireAddress(app) {
     event.preventDefault();
     const current = app.state?.query ?? {};
     const query = Object.fromEntries(new URLSearchParams(link.search));
-    if (link.matches("[data-with-options]")) Object.assign(query, without(current, ["view", "scene"]));
+    if (link.matches("[data-with-options]"))
+      Object.assign(query, without(current, ["view", "scene"]));
     const { theme, embed } = current;
     client.open(Object.entries({ ...query, theme, embed }).filter(([, value]) => value));
   });

@@ -29,17 +29,25 @@ export class App extends EventTarget {
     this.main = root.querySelector(".view");
     this.client = new Client(backend, {
       reply: (reply) => this.show(reply),
-      more: (more) => this.#place({ ...this.picture, ...more, charts: { ...this.picture.charts, ...more.charts } }),
+      more: (more) =>
+        this.#place({
+          ...this.picture,
+          ...more,
+          charts: { ...this.picture.charts, ...more.charts },
+        }),
       busy: (busy) => this.#setBusy(busy),
     });
-    [wireControls, wirePointer, wireLesson, wireDownloads].forEach((wire) => wire(this));
+    for (const wire of [wireControls, wirePointer, wireLesson, wireDownloads]) wire(this);
     wireKeys(this, keyScope);
     on(root, "click", "[data-theme-switch]", () => {
-      const theme = (root.dataset.theme || (darkScheme.matches ? "dark" : "light")) === "dark" ? "light" : "dark";
+      const theme =
+        (root.dataset.theme || (darkScheme.matches ? "dark" : "light")) === "dark"
+          ? "light"
+          : "dark";
       this.setTheme(theme);
       this.client.change({ theme });
     });
-    darkScheme.addEventListener("change", () => this.stages.forEach((stage) => stage.applyTheme()));
+    darkScheme.addEventListener("change", () => this.#recolour());
   }
 
   get view() {
@@ -53,7 +61,10 @@ export class App extends EventTarget {
 
   /** Starts from a reply that came with the page. @param {any} reply */
   begin(reply) {
-    Object.assign(this.client, { query: Object.entries(reply.state.query), layout: reply.layout.key });
+    Object.assign(this.client, {
+      query: Object.entries(reply.state.query),
+      layout: reply.layout.key,
+    });
     this.show(reply);
     this.#setBusy(false);
   }
@@ -81,7 +92,11 @@ export class App extends EventTarget {
   setTheme(theme = "") {
     if (this.root.dataset.theme === theme) return;
     this.root.dataset.theme = theme;
-    this.stages.forEach((stage) => stage.applyTheme());
+    this.#recolour();
+  }
+
+  #recolour() {
+    for (const stage of this.stages.values()) stage.applyTheme();
   }
 
   /** @param {string[]} sentences */
@@ -98,20 +113,23 @@ export class App extends EventTarget {
 
   /** Resolves once no picture is being waited for. */
   async settled() {
-    while (this.main.ariaBusy === "true") await new Promise((resolve) => this.#waiting.push(resolve));
+    while (this.main.ariaBusy === "true")
+      await new Promise((resolve) => this.#waiting.push(resolve));
   }
 
   remove() {
     this.player?.pause();
-    this.stages.forEach((stage) => stage.remove());
+    for (const stage of this.stages.values()) stage.remove();
     this.stages = new Map();
   }
 
+  /** @param {boolean} busy */
   #setBusy(busy) {
     this.main.ariaBusy = String(busy);
-    if (!busy) this.#waiting.splice(0).forEach((resolve) => resolve());
+    if (!busy) for (const resolve of this.#waiting.splice(0)) resolve();
   }
 
+  /** @param {{html: string, figures: Record<string, string>}} layout */
   #setLayout({ html, figures }) {
     this.remove();
     this.root.querySelector(".tip").hidden = true;
@@ -119,12 +137,15 @@ export class App extends EventTarget {
     for (const host of this.main.querySelectorAll("[data-figure]")) {
       this.stages.set(host.dataset.chart, new Stage(host, figures[host.dataset.figure]));
     }
-    const [player, overview, quiz] = [".player", ".overview", ".quiz"].map((part) => this.main.querySelector(part));
+    const [player, overview, quiz] = [".player", ".overview", ".quiz"].map((part) =>
+      this.main.querySelector(part),
+    );
     this.player = player && new Player(player, this.stages);
     this.#overview = overview && new Overview(overview, this.stages.get("overview"), this.client);
     if (quiz) startQuiz(quiz);
   }
 
+  /** @param {any} picture */
   #place(picture) {
     this.picture = picture;
     fill(this.main, picture);
@@ -138,5 +159,7 @@ export class App extends EventTarget {
 export function reportHeight(root) {
   if (parent === window) return;
   root.classList.add("framed");
-  new ResizeObserver(() => parent.postMessage({ batchlabHeight: Math.ceil(root.getBoundingClientRect().height) }, "*")).observe(root);
+  new ResizeObserver(() =>
+    parent.postMessage({ batchlabHeight: Math.ceil(root.getBoundingClientRect().height) }, "*"),
+  ).observe(root);
 }

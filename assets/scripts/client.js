@@ -54,7 +54,8 @@ export class Client {
     this.#timer = setTimeout(() => this.#release(), PATIENCE_MS);
     this.#handlers.busy(true);
     const { query, changes, layout } = this;
-    this.#backend.send({ kind: "show", id: (this.#shown = ++this.#id), query, changes, layout });
+    this.#shown = ++this.#id;
+    this.#backend.send({ kind: "show", id: this.#shown, query, changes, layout });
   }
 
   #release() {
@@ -63,6 +64,7 @@ export class Client {
     this.#flush();
   }
 
+  /** @param {any} message */
   #receive(message) {
     if (message.kind !== "show") {
       const asked = this.#asked.get(message.id);

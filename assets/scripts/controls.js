@@ -48,7 +48,9 @@ async function upload(app, input) {
   try {
     const mostMb = Number(input?.dataset.mostMb);
     if (file?.size > mostMb * 1e6) {
-      throw new Error(`${file.name} is over the page's limit of ${mostMb} MB. Gzip it, cut it, or run: batchlab compare --trace FILE`);
+      throw new Error(
+        `${file.name} is over the page's limit of ${mostMb} MB. Gzip it, cut it, or run: batchlab compare --trace FILE`,
+      );
     }
     app.say(file ? `Reading and running ${file.name}…` : "");
     await app.client.ask("upload", file ? { name: file.name, data: await base64Of(file) } : {});
@@ -83,7 +85,8 @@ export function showControls({ root, state, picture, client, view }) {
     else if (field.type === "range") setSlider(field, values[name], state.shown[name]);
     else field.value = field.type === "text" ? state.shown[name] : values[name];
   }
-  const chosen = state.query.controls ?? (state.query.embed && view === "compare" ? MAIN_CONTROLS : "");
+  const chosen =
+    state.query.controls ?? (state.query.embed && view === "compare" ? MAIN_CONTROLS : "");
   const form = root.querySelector("form.controls");
   form?.classList.toggle("chosen", Boolean(chosen));
   for (const control of root.querySelectorAll("[data-control]")) {
@@ -97,7 +100,10 @@ export function showControls({ root, state, picture, client, view }) {
 /** @param {HTMLInputElement} slider @param {number} value @param {string} shown */
 function setSlider(slider, value, shown) {
   const stops = stopsOf(slider);
-  if (!stops) return void (slider.value = value);
+  if (!stops) {
+    slider.value = value;
+    return;
+  }
   const distances = stops.map((stop) => Math.abs(stop - value));
   slider.value = Number(slider.min) + distances.indexOf(Math.min(...distances));
   slider.ariaValueText = shown;

@@ -16,7 +16,12 @@ export function wireKeys(app, scope) {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
     // A slider that was moved by hand keeps the focus, but the lecturer's next click means "go on".
     if (turn && app.view === "lesson" && (!takesKeys || target === touched)) turnScene(app, turn);
-    else if (key === " " && app.player && !target.matches("button, summary, select, input:not([type=range])")) app.player.toggle();
+    else if (
+      key === " " &&
+      app.player &&
+      !target.matches("button, summary, select, input:not([type=range])")
+    )
+      app.player.toggle();
     else if (by && !takesKeys && app.player) app.player.nudge(by);
     else if (by && !takesKeys && app.picture.step) stepBy(app, by);
     else return;

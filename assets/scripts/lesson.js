@@ -12,7 +12,9 @@ export function wireLesson(app) {
     await app.settled();
     root.querySelector(".verdict")?.removeAttribute("hidden");
   });
-  on(root, "input", ".lesson .controls", () => root.querySelector(".verdict")?.setAttribute("hidden", ""));
+  on(root, "input", ".lesson .controls", () =>
+    root.querySelector(".verdict")?.setAttribute("hidden", ""),
+  );
 }
 
 /** @param {import("./app.js").App} app @param {string} guess */

@@ -42,15 +42,18 @@ export class Overview {
     this.#place(start, this.#length);
   }
 
+  /** @param {number} middle @param {number} wanted The window's length */
   #centre(middle, wanted) {
     const { whole } = this.#picture;
     const length = Math.min(whole, wanted);
     const start = Math.max(0, Math.min(whole - length, middle - length / 2));
     this.#place(start, length);
-    if (length === whole && this.#picture.opens_whole) this.client.change({ start: null, end: null });
+    if (length === whole && this.#picture.opens_whole)
+      this.client.change({ start: null, end: null });
     else this.client.change({ start: start.toFixed(0), end: String(Math.ceil(start + length)) });
   }
 
+  /** @param {number} start @param {number} length */
   #place(start, length) {
     const percent = (value) => `${(100 * value) / this.#picture.whole}%`;
     Object.assign(this.frame.style, { left: percent(start), width: percent(length) });

@@ -11,20 +11,29 @@ export class Player {
   /** @param {HTMLElement} element @param {Map<string, import("./stage.js").Stage>} stages */
   constructor(element, stages) {
     const find = (selector) => element.querySelector(selector);
-    const parts = ["play", "scrub", "clock", "speed", "spoken"].map((name) => find(`[data-${name}]`));
+    const parts = ["play", "scrub", "clock", "speed", "spoken"].map((name) =>
+      find(`[data-${name}]`),
+    );
     [this.button, this.scrub, this.clock, this.speed, this.spoken] = parts;
     this.lanes = [...element.querySelectorAll("[data-counters]")].map((list) => {
       const stage = stages.get(list.dataset.counters);
       const curtain = Object.assign(document.createElement("div"), { className: "curtain" });
       curtain.append(document.createElement("span"));
       stage.overlay.append(curtain);
-      return { policy: list.dataset.counters, stage, curtain, counters: list.querySelectorAll("dd") };
+      return {
+        policy: list.dataset.counters,
+        stage,
+        curtain,
+        counters: list.querySelectorAll("dd"),
+      };
     });
     this.button.onclick = () => this.toggle();
     this.scrub.oninput = () => this.seek(this.scrub.valueAsNumber);
     this.scrub.onkeydown = (event) => {
       const by = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
-      if (by) this.nudge(by), event.preventDefault();
+      if (!by) return;
+      event.preventDefault();
+      this.nudge(by);
     };
     for (const button of element.querySelectorAll("[data-nudge]")) {
       button.onclick = () => this.nudge(Number(button.dataset.nudge));
@@ -77,14 +86,16 @@ export class Player {
     const { stops } = this.#playback;
     const stop = by > 0 ? stops.find((at) => at > this.at) : stops.findLast((at) => at < this.at);
     this.seek(stop ?? this.at);
-    const heads = this.lanes.map(({ counters }) => counters[0].closest(".lane-head").innerText);
+    const heads = this.lanes.map(({ counters }) => counters[0].closest(".lane-head").textContent);
     setText(this.spoken, [this.clock.textContent, ...heads].join(". "));
   }
 
+  /** @param {number} to */
   #move(to) {
     const { start, end, unit, frames, stops } = this.#playback;
     this.at = to >= end - 1e-6 ? end : Math.max(start, to);
-    const at = this.#frame && prefersStillness() ? stops.findLast((stop) => stop <= this.at) : this.at;
+    const at =
+      this.#frame && prefersStillness() ? stops.findLast((stop) => stop <= this.at) : this.at;
     const whole = (value) => value.toLocaleString("en", { maximumFractionDigits: 0 });
     const time = end - start < 20000 ? `${whole(at)} ms` : `${(at / 1000).toFixed(1)} s`;
     setText(this.clock, unit === "steps" ? `step ${whole(Math.floor(at))}` : time);
@@ -92,7 +103,8 @@ export class Player {
     this.scrub.ariaValueText = this.clock.textContent;
     for (const { policy, stage, curtain, counters } of this.lanes) {
       const [, waiting, ...values] = frames[policy].findLast(([from]) => from <= at);
-      counters.forEach((counter, index) => setText(counter, values[index].toLocaleString("en")));
+      for (const [index, value] of values.entries())
+        setText(counters[index], value.toLocaleString("en"));
       setText(curtain.firstChild, waiting && `waiting: ${waiting}`);
       curtain.hidden = at >= end;
       curtain.style.transform = `translateX(${stage.across(at) * 100}%)`;

@@ -5,7 +5,6 @@ import { on } from "./bind.js";
 export function wirePointer(app) {
   const { root } = app;
   const tip = root.querySelector(".tip");
-  const light = (request) => app.stages.forEach((stage) => stage.light(request));
   const stageOf = (overlay) => [...app.stages.values()].find((stage) => stage.overlay === overlay);
   let touching = false;
 
@@ -30,26 +29,40 @@ export function wirePointer(app) {
     tip.style.cssText = `left:${Math.max(6, left)}px;top:${Math.max(0, top)}px`;
   }
 
+  /** @param {number | undefined} request */
+  function light(request) {
+    for (const stage of app.stages.values()) stage.light(request);
+  }
+
   function hide() {
     tip.hidden = true;
     light(undefined);
   }
 
+  /** @param {Record<string, string>} go */
   function follow(go) {
     hide();
     app.client.change(go.view === app.view ? { step: go.step } : go);
   }
 
+  /** @param {HTMLElement} overlay @param {MouseEvent} event */
   function point(overlay, event) {
     const spots = stageOf(overlay)?.spotsAt(event) ?? [];
     const request = spots.find((spot) => spot.request != null)?.request;
-    const go = app.canNavigate || app.view === "inspect" ? spots.find((spot) => spot.go)?.go : undefined;
+    const go =
+      app.canNavigate || app.view === "inspect" ? spots.find((spot) => spot.go)?.go : undefined;
     light(request);
     overlay.classList.toggle("clickable", Boolean(go));
-    show(app.picture.stories?.[request] ?? spots.find((s) => s.tip)?.tip, event.clientX, event.clientY, go);
+    show(
+      app.picture.stories?.[request] ?? spots.find((s) => s.tip)?.tip,
+      event.clientX,
+      event.clientY,
+      go,
+    );
     return go;
   }
 
+  /** @param {HTMLElement} element */
   function explain(element) {
     const { left, bottom } = element.getBoundingClientRect();
     show(element.dataset.tip, left - 12, bottom - 12);
@@ -60,7 +73,7 @@ export function wirePointer(app) {
     if (!tip.contains(event.target)) hide();
   });
   root.addEventListener("pointerout", (event) => event.pointerType === "mouse" && hide());
-  root.addEventListener("focusout", (event) => event.target.matches("[data-tip]") && (tip.hidden = true));
+  on(root, "focusout", "[data-tip]", () => (tip.hidden = true));
   root.ownerDocument.addEventListener("keydown", (event) => event.key === "Escape" && hide());
   on(root, "pointermove", ".overlay", (overlay, event) => {
     touching = event.pointerType !== "mouse";

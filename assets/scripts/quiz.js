@@ -19,7 +19,9 @@ export function startQuiz(quiz) {
   const all = (selector, within = quiz) => [...within.querySelectorAll(selector)];
   const questions = all("[data-question]");
   const answerTo = (question) =>
-    all("[data-choice]", question).find((c) => c.dataset.choice === progress.answers[question.dataset.question]);
+    all("[data-choice]", question).find(
+      (c) => c.dataset.choice === progress.answers[question.dataset.question],
+    );
   const isRight = (question) => answerTo(question)?.matches("[data-right]");
 
   function render() {
@@ -29,7 +31,8 @@ export function startQuiz(quiz) {
       quiz.querySelector("[data-end]");
     for (const section of all("section")) section.hidden = section !== current;
     const score = questions.filter(isRight).length;
-    for (const place of all("[data-score]")) place.textContent = `score ${score} of ${questions.filter(answerTo).length}`;
+    for (const place of all("[data-score]"))
+      place.textContent = `score ${score} of ${questions.filter(answerTo).length}`;
     quiz.querySelector("[data-right-count]").textContent = score;
     questions.forEach((question, index) => {
       const answer = answerTo(question);
@@ -38,7 +41,8 @@ export function startQuiz(quiz) {
         choice.ariaDisabled = String(Boolean(answer));
         choice.ariaPressed = String(choice === answer);
       }
-      for (const why of all("[data-explains]", question)) why.hidden = why.dataset.explains !== answer?.dataset.choice;
+      for (const why of all("[data-explains]", question))
+        why.hidden = why.dataset.explains !== answer?.dataset.choice;
       question.querySelector("[data-next]").hidden = !answer;
       const review = all("[data-review]")[index];
       review.className = isRight(question) ? "right" : "over";
@@ -47,6 +51,7 @@ export function startQuiz(quiz) {
     return current;
   }
 
+  /** @param {object} changes */
   function update(changes) {
     Object.assign(progress, changes);
     try {
@@ -62,6 +67,8 @@ export function startQuiz(quiz) {
     update({ answers: { ...progress.answers, [name]: choice.dataset.choice }, reading: name });
   });
   on(quiz, "click", "[data-next]", () => update({ reading: null }).querySelector("h1").focus());
-  on(quiz, "click", "[data-restart]", () => update({ answers: {}, reading: null }).querySelector("h1").focus());
+  on(quiz, "click", "[data-restart]", () =>
+    update({ answers: {}, reading: null }).querySelector("h1").focus(),
+  );
   render();
 }

@@ -9,6 +9,7 @@ export function wireShare(app) {
   const dialog = app.root.querySelector("dialog.share");
   const find = (selector) => dialog.querySelector(selector);
 
+  /** @param {{link: string, qr?: string, local?: boolean}} address */
   function showLink({ link, qr, local }) {
     const embedded = new URL(link);
     embedded.searchParams.set("embed", "1");
@@ -17,7 +18,13 @@ export function wireShare(app) {
     find("#share-link").value = link;
     find("#share-snippet").value = snippet.innerHTML;
     const address = embedded.host + embedded.pathname.replace(/\/$/, "");
-    fill(find(".share-body"), { qr, local, address, upload: app.picture.trace, timelines: app.player });
+    fill(find(".share-body"), {
+      qr,
+      local,
+      address,
+      upload: app.picture.trace,
+      timelines: app.player,
+    });
   }
 
   on(app.root, "click", "[data-share]", async () => {
@@ -32,7 +39,9 @@ export function wireShare(app) {
     field.select();
     // The clipboard API exists only over HTTPS and on localhost, and a classroom is neither.
     const copied = document.execCommand("copy");
-    find("[data-share-status]").textContent = copied ? "Copied." : "Selected: copy it with your keyboard.";
+    find("[data-share-status]").textContent = copied
+      ? "Copied."
+      : "Selected: copy it with your keyboard.";
   });
   on(dialog, "click", "[data-slide]", async ({ dataset: { slide } }) => {
     saveFile(await { svg: slideSvg, png: slidePng }[slide](app), `timelines.${slide}`);

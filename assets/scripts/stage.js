@@ -28,8 +28,13 @@ export class Stage {
 
   async #embed() {
     // Bokeh keeps views by id, so each copy of a figure needs ids of its own.
-    const item = JSON.parse(this.figure.replace(/"p(\d+)"/g, `"${Math.random().toString(36).slice(2)}-$1"`));
-    const canvas = Object.assign(document.createElement("div"), { className: "canvas", inert: true });
+    const item = JSON.parse(
+      this.figure.replace(/"p(\d+)"/g, `"${Math.random().toString(36).slice(2)}-$1"`),
+    );
+    const canvas = Object.assign(document.createElement("div"), {
+      className: "canvas",
+      inert: true,
+    });
     this.host.prepend(canvas);
     const views = await Bokeh.embed.embed_item(item, canvas);
     this.#view = views.roots[0];
@@ -93,6 +98,7 @@ export class Stage {
     this.#unlessSame(name, columns, () => (source.data = columns ?? emptied()));
   }
 
+  /** @param {string} name @param {any} value @param {() => void} apply */
   #unlessSame(name, value, apply) {
     const text = JSON.stringify(value);
     if (this.#applied[name] !== text) apply();
@@ -106,15 +112,23 @@ export class Stage {
     const size = this.#applied.size;
     const pxPerUnit = (this.host.clientWidth - (this.#narrow ? 6 : 12) * size) / (high - low);
     if (name === "step_lines" && columns) {
-      return ((columns.x.at(-1) - columns.x[0]) / columns.x.length) * pxPerUnit > 4 ? columns : undefined;
+      return ((columns.x.at(-1) - columns.x[0]) / columns.x.length) * pxPerUnit > 4
+        ? columns
+        : undefined;
     }
     if (name !== "names" || !columns) return columns;
     const [bottom, top] = this.picture.y.range;
     const pxPerHeight = (this.host.clientHeight - 2 * size) / (top - bottom);
-    const sizes = columns.height.map((height) => Math.min(Math.round(1.1 * size), Math.round(1.05 * height * pxPerHeight)));
-    const fits = (_, row) => sizes[row] >= 9 && columns.room[row] * pxPerUnit >= 3 + 0.65 * columns.text[row].length * sizes[row];
+    const sizes = columns.height.map((height) =>
+      Math.min(Math.round(1.1 * size), Math.round(1.05 * height * pxPerHeight)),
+    );
+    const fits = (_, row) =>
+      sizes[row] >= 9 &&
+      columns.room[row] * pxPerUnit >= 3 + 0.65 * columns.text[row].length * sizes[row];
     const sized = { ...columns, size: sizes.map((px) => `${px}px`) };
-    return Object.fromEntries(Object.entries(sized).map(([key, cells]) => [key, cells.filter(fits)]));
+    return Object.fromEntries(
+      Object.entries(sized).map(([key, cells]) => [key, cells.filter(fits)]),
+    );
   }
 
   #placeOverlay() {
@@ -134,7 +148,10 @@ export class Stage {
     const frame = this.overlay.getBoundingClientRect();
     const [[x0, x1], [y0, y1]] = [this.picture.x.range, this.picture.y.range];
     const [perX, perY] = [(x1 - x0) / frame.width, (y1 - y0) / frame.height];
-    const [x, y] = [x0 + (event.clientX - frame.left) * perX, y1 - (event.clientY - frame.top) * perY];
+    const [x, y] = [
+      x0 + (event.clientX - frame.left) * perX,
+      y1 - (event.clientY - frame.top) * perY,
+    ];
     return { x, y, perX, perY };
   }
 

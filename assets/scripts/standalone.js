@@ -5,8 +5,12 @@ const LOOKS = ["theme", "embed", "controls"];
 const RUNTIME_PATIENCE_MS = 90000;
 
 const textOf = (id) => document.getElementById(id).textContent;
-const gzipped = new Blob([Uint8Array.from(atob(textOf("batchlab-saved")), (byte) => byte.charCodeAt(0))]);
-const saved = await new Response(gzipped.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+const gzipped = new Blob([
+  Uint8Array.from(atob(textOf("batchlab-saved")), (byte) => byte.charCodeAt(0)),
+]);
+const saved = await new Response(
+  gzipped.stream().pipeThrough(new DecompressionStream("gzip")),
+).json();
 const savedRoot = document.querySelector(".batchlab");
 let python = null;
 let latest = saved.replies[saved.opening.state.values.axis];
@@ -32,21 +36,33 @@ async function loadedPython() {
   return python;
 }
 
-/** The looks and the axis are answered from what the file holds, until Python is needed. */
+/** The looks and the axis are answered from what the file holds, until Python is needed.
+ * @param {{query: [string, string][], changes: import("./client.js").Changes, id: number}} message */
 async function answerFor({ query, changes, id }) {
   const looksOnly = Object.keys(changes).every((name) => LOOKS.includes(name) || name === "axis");
   const ready = saved.replies[changes.axis ?? latest.state.values.axis];
   if (looksOnly && ready && !latest.computed) {
-    const looks = Object.entries({ ...Object.fromEntries(query), ...changes }).filter(([name]) => LOOKS.includes(name));
-    return { ...ready, state: { ...ready.state, query: { ...ready.state.query, ...Object.fromEntries(looks) } } };
+    const looks = Object.entries({ ...Object.fromEntries(query), ...changes }).filter(([name]) =>
+      LOOKS.includes(name),
+    );
+    return {
+      ...ready,
+      state: { ...ready.state, query: { ...ready.state.query, ...Object.fromEntries(looks) } },
+    };
   }
   const core = await loadedPython().catch(() => null);
   if (!core) {
     python = null;
-    return { error: `The controls need Python, which could not be loaded from ${saved.runtime} (is the network down?). The figure still plays as it was saved.` };
+    return {
+      error: `The controls need Python, which could not be loaded from ${saved.runtime} (is the network down?). The figure still plays as it was saved.`,
+    };
   }
   if (id !== newestId) return {};
-  return { ...JSON.parse(core.answer(JSON.stringify({ query, changes }))), trace: latest.trace, computed: true };
+  return {
+    ...JSON.parse(core.answer(JSON.stringify({ query, changes }))),
+    trace: latest.trace,
+    computed: true,
+  };
 }
 
 const localBackend = {
@@ -61,5 +77,7 @@ const localBackend = {
 const exported = new App(savedRoot, localBackend, document);
 reportHeight(savedRoot);
 exported.begin({ ...latest, layout: saved.opening.layout });
-const asked = [...new URLSearchParams(location.search)].filter(([name]) => LOOKS.includes(name) || name in latest.state.values);
+const asked = [...new URLSearchParams(location.search)].filter(
+  ([name]) => LOOKS.includes(name) || name in latest.state.values,
+);
 if (asked.length) exported.client.change(Object.fromEntries(asked));
