@@ -7,12 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from batchlab.app import export, layouts, room, teaching, uploads, workers
+from batchlab.app import export, jobs, layouts, room, teaching, uploads, workers
 from batchlab.app.replies import layout_key, showing
 from batchlab.app.workers import BACKGROUND, LONG, QUICK, SMALL, Lane
 from batchlab.core.errors import InputError, TooLargeError
 from batchlab.core.pictures import explore
-from batchlab.core.pictures.draw import draw, requests_table
 from batchlab.core.pictures.drawing import Json
 from batchlab.core.pictures.seeds import standing
 from batchlab.core.scenario import Scenario
@@ -140,7 +139,8 @@ class Visit:
                 raise InputError("The sweeps have not started yet.")
             reply(text=explore.exploration_csv(self._exploration))
         elif message["what"] == "requests":
-            reply(text=await workers.within_limits((QUICK, LONG), requests_table, state.scenario))
+            lanes = _fitting(state.scenario, QUICK, LONG)
+            reply(text=await workers.within_limits(lanes, jobs.requests_table, state.scenario))
         else:
             state = export.exportable(state)
             pictures = {axis: await _picture(s) for axis, s in export.on_each_axis(state).items()}
@@ -187,9 +187,9 @@ async def _picture(state: State) -> str:
         return "{}"
     arguments = (state.scenario, state.settings, state.exhibit)
     lanes = _fitting(state.scenario, *_lanes_for(state))
-    return await workers.within_limits(lanes, draw, *arguments)
+    return await workers.within_limits(lanes, jobs.picture, *arguments)
 
 
 async def _run_task(task: Task) -> list[SweepRow]:
     lanes = _fitting(task.scenario, BACKGROUND, LONG)
-    return await workers.within_limits(lanes, Task.__call__, task, can_wait=True)
+    return await workers.within_limits(lanes, jobs.sweep_rows, task, can_wait=True)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.classroom [--panel-serve] [PART ...]
 
-Each part starts a server of its own. Memory counts the workers. Exits with 1 if a target is missed.
+Each part starts a server of its own. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -127,13 +127,14 @@ async def lesson(server: Server, hogs: Sequence[Hog] = ()) -> list[bool]:
 
 
 async def rounds(server: Server) -> list[bool]:
-    """Every round asks for the same pictures, so that a filling cache does not hide a leak."""
+    """Every round asks for the same pictures, so that the cache stays as it is. Workers are
+    left out here: they know nothing of visitors, and one that ends would hide a leak."""
     memory_mb = []
     for _ in range(ROUNDS):
         visitors = await arrive_at_once(server)
         await asyncio.gather(*(v.show(seed=seed) for seed, v in enumerate(visitors)))
         await asyncio.gather(*(visitor.next_reply() for visitor in visitors))
-        memory_mb.append(server.memory_mb())
+        memory_mb.append(server.process.memory_info().rss / 1e6)
         for visitor in visitors:
             visitor.leave()
         await asyncio.sleep(FORGOTTEN_AFTER_S)

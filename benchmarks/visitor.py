@@ -21,6 +21,8 @@ class Visitor:
 
     def __init__(self, socket: WebSocketClientConnection) -> None:
         self._socket = socket
+        if socket.protocol:
+            socket.protocol.set_nodelay(True)  # As browsers do.
         self._ids = itertools.count(1)
         self._component = ""
         self._latest = 0
