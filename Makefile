@@ -15,8 +15,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy benchmarks docs
 	$(BIN)/python -m tests.prepare
-	cd assets && ../.tools/node_modules/.bin/biome check --error-on-warnings scripts styles
+	cd assets && ../.tools/node_modules/.bin/biome check --error-on-warnings scripts styles ../benchmarks
 
 # The page alone: for another Python, and so other releases of Panel and Bokeh.
 smoke: $(VENV)/installed-dev
@@ -25,7 +26,7 @@ smoke: $(VENV)/installed-dev
 
 screenshots: $(VENV)/installed-dev
 	$(BIN)/python -m tests.prepare
-	$(BIN)/python -m docs.screenshots
+	$(BIN)/python -m tests.screenshots
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "batchlab needs Python 3.11 or later: try make PYTHON=python3.11")'

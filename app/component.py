@@ -7,8 +7,8 @@ from bokeh.events import Event
 from panel.custom import JSComponent
 from panel.io.state import set_curdoc, state
 
-from batchlab.app.visit import Visit
-from batchlab.core.traffic import Trace
+from batchlab.app.serving.visit import Visit
+from batchlab.core.inputs.traffic import Trace
 
 
 class Bridge(JSComponent):

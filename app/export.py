@@ -12,15 +12,15 @@ from bokeh.resources import Resources
 
 from batchlab.app import layouts, resources, teaching
 from batchlab.app.replies import showing
-from batchlab.core.limits import PAGE_LIMITS
+from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.page.settings import SETTINGS
+from batchlab.core.page.standalone import pack
+from batchlab.core.page.state import State, resolve
 from batchlab.core.pictures.draw import draw
-from batchlab.core.settings import SETTINGS
-from batchlab.core.standalone import pack
-from batchlab.core.state import State, resolve
 
 PYODIDE = "https://cdn.jsdelivr.net/pyodide/v314.0.8/full/"
 
-_NOT_IN_A_BROWSER = ("execution", "traces", "homework")
+_NOT_IN_A_BROWSER = {"execution", "traces", "homework.py", "roster.py"}
 
 
 def exportable(state: State) -> State:
@@ -81,5 +81,5 @@ def _core_sources() -> dict[str, str]:
     return {
         f"batchlab/core/{name.as_posix()}": path.read_text(encoding="utf-8")
         for name, path in paths.items()
-        if not name.parts[0].startswith(_NOT_IN_A_BROWSER)
+        if _NOT_IN_A_BROWSER.isdisjoint(name.parts)
     }

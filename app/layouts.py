@@ -5,12 +5,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from batchlab.app import resources, teaching
-from batchlab.core.limits import PAGE_LIMITS
-from batchlab.core.options import OPTIONS
+from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.page.settings import SETTINGS, VIEWS
 from batchlab.core.pictures.loop import loop_lines
-from batchlab.core.settings import SETTINGS, VIEWS
 
-MOST_UPLOAD_MB = 10  # As sent. In base64 it must stay under the websocket's limit of 20 MB.
+MOST_UPLOAD_MB = 5  # As sent. On its way in, the server holds about five copies of it.
 
 
 @cache

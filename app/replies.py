@@ -1,8 +1,8 @@
 """The reply that puts a state on the screen, whether it comes from a server or sits in a file."""
 
 from batchlab.app.figures import figure_json
+from batchlab.core.page.state import State
 from batchlab.core.pictures.drawing import Json
-from batchlab.core.state import State
 from batchlab.core.traces import describe
 
 

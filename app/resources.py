@@ -8,7 +8,10 @@ import jinja2
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+)\.js";\n', re.MULTILINE)
 _DARK = re.compile(r'(\.batchlab)\[data-theme="dark"\]( \{[^}]*\})')
-_STYLES = ("theme", "base", "controls", "timelines", "charts", "inspect", "lesson")
+_STYLES = (
+    *("theme", "base", "share", "controls", "key", "versus"),
+    *("timelines", "charts", "inspect", "lesson"),
+)
 
 
 def read(*path: str) -> str:

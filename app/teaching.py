@@ -10,12 +10,12 @@ import jinja2
 
 from batchlab.app import resources
 from batchlab.core import Comparison, Scenario, compare, sweep, words
-from batchlab.core.hardware import GPUS, MODELS, base_step_ns
-from batchlab.core.metrics import padding_share
+from batchlab.core.inputs.hardware import GPUS, MODELS, base_step_ns
+from batchlab.core.inputs.traffic import NS_PER_MS
+from batchlab.core.page.state import Exhibit
 from batchlab.core.pictures.roofline import ridge_tokens
-from batchlab.core.state import Exhibit
-from batchlab.core.studies import knee_now, knee_of
-from batchlab.core.traffic import NS_PER_MS
+from batchlab.core.results.metrics import padding_share
+from batchlab.core.results.studies import knee_now, knee_of
 
 Text = dict[str, Any]
 

@@ -10,12 +10,12 @@ from batchlab.app import layouts, resources, teaching
 from batchlab.app.component import Bridge
 from batchlab.app.replies import showing
 from batchlab.core.errors import OptionError
-from batchlab.core.limits import PAGE_LIMITS
-from batchlab.core.options import OPTIONS, option_named
+from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.options import OPTIONS, option_named
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.page.settings import SETTINGS
+from batchlab.core.page.state import resolve
 from batchlab.core.pictures.draw import draw
-from batchlab.core.scenario import Scenario
-from batchlab.core.settings import SETTINGS
-from batchlab.core.state import resolve
 
 
 class Visualiser(Bridge):

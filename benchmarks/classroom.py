@@ -16,7 +16,7 @@ from statistics import median
 
 import psutil
 
-from batchlab.core.options import OPTIONS
+from batchlab.core.inputs.options import OPTIONS
 from benchmarks import largest
 from benchmarks.harness import PANEL_SERVE, Server, note, percentile, serving, verdict
 from benchmarks.visitor import Visitor

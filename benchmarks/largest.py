@@ -7,7 +7,7 @@ import random
 from functools import cache
 
 from batchlab.app.layouts import MOST_UPLOAD_MB
-from batchlab.core.limits import PAGE_LIMITS
+from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.traces.reader import MOST_UPLOAD_BYTES
 from benchmarks.visitor import Json, Visitor
 
@@ -46,10 +46,12 @@ def encoded_trace() -> str:
     rows, draw = PAGE_LIMITS.requests, random.Random(0)
     noise_bytes = int(0.88 * MOST_UPLOAD_MB * 1e6 / rows)
     width = int(0.97 * MOST_UPLOAD_BYTES / rows)
+    # In the default chunks of 128, with one piece to spare for each prompt's remainder.
+    longest_prompt = int(2 * 128 * (0.95 * PAGE_LIMITS.prefill_pieces / rows - 1))
     lines = ["arrival_ms,prompt_tokens,output_tokens,text"]
     for row in range(rows):
         text = base64.b64encode(draw.randbytes(noise_bytes)).decode()
-        line = f"{25 * row},{draw.randint(1, 2400)},{draw.randint(1, 460)},{text}"
+        line = f"{25 * row},{draw.randint(1, longest_prompt)},{draw.randint(1, 460)},{text}"
         lines.append(line.ljust(width, "x"))
     packed = gzip.compress("\n".join(lines).encode())
     assert 0.9 < len(packed) / (MOST_UPLOAD_MB * 1e6) <= 1

@@ -4,7 +4,10 @@ let pictureArrived = () => {};
 window.WebSocket = class extends WebSocket {
   constructor(...args) {
     super(...args);
-    this.addEventListener("message", ({ data }) => data.includes?.('\\"picture\\"') && pictureArrived());
+    this.addEventListener(
+      "message",
+      ({ data }) => data.includes?.('\\"picture\\"') && pictureArrived(),
+    );
   }
 };
 

@@ -19,7 +19,7 @@ from statistics import median
 from typing import TypeVar
 
 from batchlab.core import Scenario, compare
-from batchlab.core.traffic import Trace
+from batchlab.core.inputs.traffic import Trace
 from tests import naive
 from tests.simulator_helpers import differences
 

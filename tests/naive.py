@@ -11,8 +11,8 @@ from math import floor, inf
 from typing import Any
 
 from batchlab.core import Scenario
-from batchlab.core.hardware import GPUS, MODELS
-from batchlab.core.traffic import Traffic
+from batchlab.core.inputs.hardware import GPUS, MODELS
+from batchlab.core.inputs.traffic import Traffic
 
 RESERVING = ("orca", "tgi", "tensorrt-llm")
 EQUAL_SHARES = "llama.cpp"

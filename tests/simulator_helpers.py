@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from batchlab.core import Scenario, compare
-from batchlab.core.traffic import Trace
+from batchlab.core.inputs.traffic import Trace
 
 BASE_STEP_MS = 8.030261  # One read of Llama 3 8B's weights on the A100.
 

@@ -9,7 +9,7 @@ import pytest
 
 from batchlab.app import teaching
 from batchlab.app.cli import main
-from batchlab.core.state import resolve
+from batchlab.core.page.state import resolve
 from docs import reference
 from tests.servers import ROOT
 

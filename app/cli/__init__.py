@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from batchlab.app.cli import compare, export, homework, serve, sweep
 from batchlab.app.cli.arguments import Parser
 from batchlab.core.errors import InputError, quoted
-from batchlab.core.options import nearest
+from batchlab.core.inputs.options import nearest
 
 _COMMANDS = {
     "serve": (serve, "Start the app and open a browser. This is the default."),

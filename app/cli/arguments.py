@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from batchlab.core.errors import InputError, quoted
-from batchlab.core.options import OPTIONS, Option, given_twice, nearest
-from batchlab.core.scenario import Scenario, unused_options
+from batchlab.core.inputs.options import OPTIONS, Option, given_twice, nearest
+from batchlab.core.inputs.scenario import Scenario, unused_options
 
 
 class Parser(argparse.ArgumentParser):

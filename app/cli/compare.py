@@ -6,8 +6,9 @@ import shutil
 
 from batchlab.app.cli.arguments import add_scenario_options, given_options, note, scenario_from
 from batchlab.app.cli.progress import progress_line
-from batchlab.core import Comparison, compare, report, summary, words
+from batchlab.core import Comparison, compare, words
 from batchlab.core.errors import InputError, TooLargeError
+from batchlab.core.results import report, summary
 
 MOST_DETAILED_SLOT_STEPS = 20_000_000  # --detail holds them all in memory.
 

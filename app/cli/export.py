@@ -6,8 +6,8 @@ from pathlib import Path
 
 from batchlab.app.cli import arguments
 from batchlab.core.errors import InputError, OptionError, quoted
-from batchlab.core.settings import SETTINGS
-from batchlab.core.state import resolve
+from batchlab.core.page.settings import SETTINGS
+from batchlab.core.page.state import resolve
 
 _SHOWN = ("theme", "axis", "start", "end", "scene", "controls", "embed")
 

@@ -6,7 +6,7 @@ import re
 
 from batchlab.app.cli import arguments
 from batchlab.core.errors import InputError, quoted
-from batchlab.core.options import Option
+from batchlab.core.inputs.options import Option
 
 PORT = Option("port", "Port", "whole", 5006, "The port; 0 picks a free one.", high=65535)
 PROCS = Option("procs", "Processes", "whole", 1, "How many server processes.", low=1, high=64)
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         arguments.note("This system cannot fork, so one server process runs.")
         procs = 1
 
-    from batchlab.app import network
+    from batchlab.app.serving import network
 
     # Before Panel is imported, so that a port in use is reported at once.
     site = network.listen(args.address or ("0.0.0.0" if args.room else "127.0.0.1"), port)
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         why = f"{args.address} is a loopback address" if args.address else "it is on no network"
         arguments.note(f"No other device can reach this computer: {why}.")
 
-    from batchlab.app.server import serve
+    from batchlab.app.serving.server import serve
 
     origins = [origin.lower() for origin in args.allow_origin]  # As browsers send them.
     serve(site, prefix and f"/{prefix}", origins, procs, not args.no_browser)

@@ -9,12 +9,13 @@ from typing import Any
 
 from batchlab.app.cli import arguments
 from batchlab.app.cli.progress import progress_line
-from batchlab.core import report, sweeps, words
-from batchlab.core.comparison import JSON_FORMAT
+from batchlab.core import words
 from batchlab.core.errors import OptionError, quoted
-from batchlab.core.options import Option, Value, option_named
-from batchlab.core.summary import FIGURES, setting
-from batchlab.core.sweeps import SEEDS, SweepRow, Task
+from batchlab.core.inputs.options import Option, Value, option_named
+from batchlab.core.results import report, sweeps
+from batchlab.core.results.comparison import JSON_FORMAT
+from batchlab.core.results.summary import FIGURES, setting
+from batchlab.core.results.sweeps import SEEDS, SweepRow, Task
 
 JOBS = Option("jobs", "Jobs", "whole", 1, "How many processes to use.", low=1, high=1024)
 

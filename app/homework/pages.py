@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from batchlab.core import homework, words
+from batchlab.core import words
+from batchlab.core.coursework import homework
+from batchlab.core.coursework.homework import Problem
+from batchlab.core.coursework.roster import Student
 from batchlab.core.errors import InputError
-from batchlab.core.homework import Problem
-from batchlab.core.roster import Student
 
 _WORDING = "questions.toml"
 

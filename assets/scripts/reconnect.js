@@ -17,7 +17,8 @@ export function wireReconnection(app, bokehDocument) {
 
   const isLost = () => closed || unanswered;
   // At random, so that a class does not come back in one instant.
-  const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS * (0.5 + Math.random())));
+  const pause = () =>
+    new Promise((resolve) => setTimeout(resolve, RETRY_MS * (0.5 + Math.random())));
 
   async function serverAnswers() {
     const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) };
@@ -28,7 +29,9 @@ export function wireReconnection(app, bokehDocument) {
     if (recovering || leaving) return;
     recovering = true;
     const upload = app.picture.trace ? " Your upload will have to be sent again." : "";
-    app.say(`The connection to the server is lost. This page will reconnect by itself, with the same settings.${upload}`);
+    app.say(
+      `The connection to the server is lost. This page will reconnect by itself, with the same settings.${upload}`,
+    );
     app.root.classList.add("offline");
     do await pause();
     while (isLost() && !(await serverAnswers()));
@@ -42,7 +45,12 @@ export function wireReconnection(app, bokehDocument) {
 
   function reload() {
     const wanted = Object.entries({ ...Object.fromEntries(client.query), ...client.changes });
-    if (app.state) history.replaceState(null, "", addressOf(Object.fromEntries(wanted.filter(([, v]) => v !== null))));
+    if (app.state)
+      history.replaceState(
+        null,
+        "",
+        addressOf(Object.fromEntries(wanted.filter(([, v]) => v !== null))),
+      );
     location.reload();
   }
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from batchlab.core import summary, words
+from batchlab.core import words
 from batchlab.core.pictures.drawing import Json, colour_of
+from batchlab.core.results import summary
 from batchlab.core.simulator.paging import tables_at
 from batchlab.core.simulator.replay import Seat, Step
 from batchlab.core.simulator.run import Run

@@ -1,22 +1,23 @@
-"""From a page's state to its picture, as JSON text."""
+"""What a page asks the simulator for: above all a picture, as JSON text."""
 
 import json
-from functools import lru_cache
 
-from batchlab.core import summary
-from batchlab.core.comparison import Comparison, compare
-from batchlab.core.exercises import EXERCISES
-from batchlab.core.limits import Limits
+from batchlab.core.coursework.exercises import EXERCISES
+from batchlab.core.inputs.limits import Limits
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.page.settings import Settings
+from batchlab.core.page.state import Exhibit
 from batchlab.core.pictures.batch import batch_picture
 from batchlab.core.pictures.drawing import Json
+from batchlab.core.pictures.kept import compared, forget
 from batchlab.core.pictures.roofline import roofline
 from batchlab.core.pictures.timelines import timelines
 from batchlab.core.pictures.tradeoffs import knee_charts, knee_sentence
-from batchlab.core.report import requests_csv
-from batchlab.core.scenario import Scenario
-from batchlab.core.settings import Settings
-from batchlab.core.state import Exhibit
-from batchlab.core.studies import knee_now
+from batchlab.core.results import summary
+from batchlab.core.results.comparison import Comparison
+from batchlab.core.results.report import requests_csv
+from batchlab.core.results.studies import knee_now
+from batchlab.core.results.sweeps import SweepRow, Task
 
 
 def draw(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
@@ -28,10 +29,9 @@ def requests_table(scenario: Scenario, limits: Limits) -> str:
     return requests_csv(compared(scenario, limits))
 
 
-@lru_cache(maxsize=1)
-def compared(scenario: Scenario, limits: Limits) -> Comparison:
-    """Kept for a while, since moving the window or the step shows the same runs again."""
-    return compare(scenario, limits=limits)
+def sweep_rows(task: Task, limits: Limits) -> list[SweepRow]:
+    forget()
+    return task(limits)
 
 
 def _picture(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Json:

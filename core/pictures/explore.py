@@ -1,11 +1,11 @@
 """Explore's charts, from whatever its studies have found so far."""
 
+from batchlab.core.page.settings import Settings
 from batchlab.core.pictures import seeds, tradeoffs
 from batchlab.core.pictures.drawing import Json
-from batchlab.core.report import csv_text
-from batchlab.core.settings import Settings
-from batchlab.core.studies import Exploration, Study
-from batchlab.core.sweeps import flat_row
+from batchlab.core.results.report import csv_text
+from batchlab.core.results.studies import Exploration, Study
+from batchlab.core.results.sweeps import flat_row
 
 CHARTS = {
     "seeds": ("heat", "median"),

@@ -1,23 +1,24 @@
 """Inspect: the inside of one step. The only picture that needs NumPy."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
-from batchlab.core import summary, words
-from batchlab.core.comparison import Comparison
+from batchlab.core import words
 from batchlab.core.execution import EXECUTABLE_SIZE, Execution, can_execute, execute, ragged_batch
+from batchlab.core.inputs.traffic import NS_PER_MS
+from batchlab.core.page.settings import Settings
 from batchlab.core.pictures import batch
 from batchlab.core.pictures.decisions import Decisions
 from batchlab.core.pictures.drawing import Json
+from batchlab.core.pictures.kept import kept
 from batchlab.core.pictures.lanes import Lanes
 from batchlab.core.pictures.loop import loop_lines
 from batchlab.core.pictures.strips import BOUND
 from batchlab.core.pictures.track import Track, Window
-from batchlab.core.settings import Settings
+from batchlab.core.results import summary
+from batchlab.core.results.comparison import Comparison
 from batchlab.core.simulator.paging import tables_at
 from batchlab.core.simulator.replay import Step
 from batchlab.core.simulator.run import Run
-from batchlab.core.traffic import NS_PER_MS
 
 STEPS_AROUND = 120
 MOST_OUTPUTS_SHOWN = 6
@@ -30,7 +31,7 @@ def inside(comparison: Comparison, settings: Settings) -> Json:
         notes = summary.rejection_notes(comparison)
         return {"headline": summary.headline(comparison), "nothing": True, "notes": notes}
     step, tables = tables_at(run, batch.chosen_step(run, settings.step))
-    attempts = _attempts(run, settings.sampler == "faulty") if can_execute(run) else None
+    attempts = kept(_attempts, run, settings.sampler == "faulty") if can_execute(run) else None
     decisions = list(Decisions(run, step))
     track = Track(run, "steps")
     lanes = Lanes([track], _around(step.index, track))
@@ -63,7 +64,6 @@ def inside(comparison: Comparison, settings: Settings) -> Json:
     }
 
 
-@lru_cache(maxsize=4)
 def _attempts(run: Run, faulty: bool) -> list[Execution]:
     return [execute(run, faulty_sampler=faulty, attempt=attempt) for attempt in range(2)]
 

@@ -1,15 +1,13 @@
 """What keeps a long run readable: a window, an overview to move it along, and distributions."""
 
-from functools import lru_cache
-
 from batchlab.core import words
-from batchlab.core.comparison import Comparison
-from batchlab.core.metrics import distributions
+from batchlab.core.page.settings import Settings
 from batchlab.core.pictures.chart import Chart, Scale, times_scale
 from batchlab.core.pictures.drawing import Json, time_ticks
 from batchlab.core.pictures.strips import weights_ms
 from batchlab.core.pictures.track import Track, Window
-from batchlab.core.settings import Settings
+from batchlab.core.results.comparison import Comparison
+from batchlab.core.results.metrics import distributions
 
 # In lengths of the average request: a run up to the first opens whole, a longer on the second.
 WHOLE_UP_TO, WINDOW_LENGTH = 120, 20
@@ -70,7 +68,6 @@ def overview(tracks: list[Track], window: Window) -> Json:
     }
 
 
-@lru_cache(maxsize=1)
 def distribution_charts(comparison: Comparison) -> dict[str, Json]:
     samples = {policy: distributions(run) for policy, run in comparison.runs.items()}
     charts = {}

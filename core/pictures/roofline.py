@@ -2,15 +2,16 @@
 
 from collections import Counter
 
-from batchlab.core import summary, words
-from batchlab.core.hardware import GPUS, MODELS, base_step_ns
+from batchlab.core import words
+from batchlab.core.inputs.hardware import GPUS, MODELS, base_step_ns
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.pictures.chart import Chart, doubling, linear, times_scale
 from batchlab.core.pictures.drawing import Json
 from batchlab.core.pictures.samples import samples_of
 from batchlab.core.pictures.track import Column
-from batchlab.core.scenario import Scenario
+from batchlab.core.results import summary
 from batchlab.core.simulator.run import Run
-from batchlab.core.traffic import NS_PER_MS
 
 MOST_DOTS = 300
 

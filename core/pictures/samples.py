@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.pictures.track import Column
 from batchlab.core.simulator.pool import Pool
 from batchlab.core.simulator.replay import Step, replay
 from batchlab.core.simulator.run import Run
 from batchlab.core.simulator.timing import Load
-from batchlab.core.traffic import NS_PER_MS
 
 
 class Sample(NamedTuple):

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from statistics import median
 
 from batchlab.core import words
-from batchlab.core.metrics import padding_share
+from batchlab.core.page.settings import MEASURES
 from batchlab.core.pictures.chart import Chart, doubling, linear
 from batchlab.core.pictures.drawing import Drawing, Json, axis, plain, round_ticks
-from batchlab.core.settings import MEASURES
-from batchlab.core.studies import Study, slot_counts
-from batchlab.core.sweeps import SweepRow
+from batchlab.core.results.metrics import padding_share
+from batchlab.core.results.studies import Study, slot_counts
+from batchlab.core.results.sweeps import SweepRow
 
 Measure = tuple[Callable[[SweepRow], float], Callable[[float], str]]
 

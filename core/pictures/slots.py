@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 from batchlab.core import words
-from batchlab.core.engines import ENGINES
+from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.pictures.drawing import Drawing, colour_of
 from batchlab.core.pictures.track import Column, Track, Window
 from batchlab.core.simulator.run import Run, Stay

@@ -3,13 +3,13 @@
 from math import ceil
 from typing import NamedTuple
 
+from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.pictures.drawing import Drawing, colour_of
 from batchlab.core.pictures.samples import Sample
 from batchlab.core.pictures.slots import Band
 from batchlab.core.pictures.track import Track, Window
 from batchlab.core.simulator.run import Stay
 from batchlab.core.simulator.timing import Load
-from batchlab.core.traffic import NS_PER_MS
 
 BOUND = {False: "memory-bound", True: "compute-bound"}
 MOST_NAMED_WAITS = 40

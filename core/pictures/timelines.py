@@ -1,18 +1,18 @@
 """The main picture: both timelines, the headline and the head-to-head table."""
 
-from functools import lru_cache
-
-from batchlab.core import summary, words
-from batchlab.core.comparison import Comparison
-from batchlab.core.engines import ENGINES
+from batchlab.core import words
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.traffic import NS_PER_MS
+from batchlab.core.page.settings import Settings
+from batchlab.core.page.state import Exhibit
 from batchlab.core.pictures import long_runs
 from batchlab.core.pictures.drawing import Json
+from batchlab.core.pictures.kept import kept
 from batchlab.core.pictures.lanes import Lanes
 from batchlab.core.pictures.playback import playback
 from batchlab.core.pictures.track import Track
-from batchlab.core.settings import Settings
-from batchlab.core.state import Exhibit
-from batchlab.core.traffic import NS_PER_MS
+from batchlab.core.results import summary
+from batchlab.core.results.comparison import Comparison
 
 MOST_TABLE_ROWS = 40
 
@@ -20,7 +20,7 @@ _SINCE_ARRIVAL = {"wait": "start_ns", "latency": "finish_ns", "ttft": "first_tok
 
 
 def timelines(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Json:
-    tracks = _tracks(comparison, settings.axis)
+    tracks = kept(_tracks, comparison, settings.axis)
     window = long_runs.choose_window(tracks, settings)
     lanes = Lanes(tracks, window, exhibit.strips)
     charts = {track.run.policy: lanes.draw(track) for track in tracks}
@@ -31,7 +31,7 @@ def timelines(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> J
         charts["overview"] = long_runs.overview(tracks, window)
     many = comparison.static.completed > long_runs.FEW_REQUESTS
     if many:
-        charts |= long_runs.distribution_charts(comparison)
+        charts |= kept(long_runs.distribution_charts, comparison)
     scenario = comparison.scenario
     return {
         "headline": summary.headline(comparison),
@@ -48,9 +48,7 @@ def timelines(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> J
     }
 
 
-@lru_cache(maxsize=1)
 def _tracks(comparison: Comparison, unit: str) -> list[Track]:
-    """Kept, so that moving along a long run does not lay it out again."""
     return [Track(run, unit) for run in comparison.runs.values()]
 
 

@@ -1,6 +1,7 @@
 """One run laid along the timeline's axis, in milliseconds or in steps."""
 
 import math
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -9,8 +10,8 @@ from operator import add, mul, sub
 from typing import NamedTuple
 
 from batchlab.core import words
+from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.simulator.run import Run, Stretch
-from batchlab.core.traffic import NS_PER_MS
 
 
 class Window(NamedTuple):
@@ -130,16 +131,16 @@ class Track:
             yield Counters(steps, done, waiting, tokens, utilization, latency)
 
     @cached_property
-    def _decoded_before(self) -> list[int]:
+    def _decoded_before(self) -> Sequence[int]:
         column = self.run.stretches.column
-        return [0, *accumulate(map(mul, column("steps"), column("decodes")))]
+        return array("q", accumulate(map(mul, column("steps"), column("decodes")), initial=0))
 
     @cached_property
-    def _busy_ns_before(self) -> list[int]:
+    def _busy_ns_before(self) -> Sequence[float]:
         column = self.run.stretches.column
         lengths_ns = map(sub, column("end_ns"), column("start_ns"))
         busy = map(add, column("decodes"), column("prefills"))
-        return [0, *accumulate(map(mul, lengths_ns, busy))]
+        return array("d", accumulate(map(mul, lengths_ns, busy), initial=0))
 
     @cached_property
     def _prefill_ends(self) -> list[int]:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from batchlab.core import words
-from batchlab.core.metrics import Result
 from batchlab.core.pictures.chart import Chart, Scale, doubling, linear, times_scale
 from batchlab.core.pictures.drawing import Json, plain
+from batchlab.core.results.metrics import Result
+from batchlab.core.results.studies import Study, knee_of, p99_itl
 from batchlab.core.simulator.run import POLICIES
-from batchlab.core.studies import Study, knee_of, p99_itl
 
 Curves = dict[str, dict[float, float | None]]
 

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from batchlab.core.scenario import Scenario
+from batchlab.core.inputs.scenario import Scenario
 from batchlab.core.simulator.decoding import Decoding
 from batchlab.core.simulator.pool import Pool
 from batchlab.core.simulator.recorder import Recorder

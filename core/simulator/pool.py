@@ -1,8 +1,8 @@
 """The paged KV cache, as a count of blocks, and the requests that could never fit."""
 
-from batchlab.core.engines import ENGINES
-from batchlab.core.scenario import Scenario
-from batchlab.core.traffic import Traffic
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.inputs.traffic import Traffic
 
 
 class Pool:

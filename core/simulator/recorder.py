@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from batchlab.core.limits import Limits
+from batchlab.core.inputs.limits import Limits
 from batchlab.core.simulator.request import Batch, Request
 from batchlab.core.simulator.run import Piece, Stay, Stretch
 from batchlab.core.simulator.table import Table

@@ -4,14 +4,14 @@ import math
 from collections import deque
 from heapq import heappop, heappush
 
-from batchlab.core.engines import ENGINES
-from batchlab.core.scenario import Scenario
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.simulator.decoding import Decoding
 from batchlab.core.simulator.executor import Executor
 from batchlab.core.simulator.pool import Pool
 from batchlab.core.simulator.recorder import Recorder
 from batchlab.core.simulator.request import Batch, Request
-from batchlab.core.traffic import NS_PER_MS
 
 
 class Scheduler:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
 
+from batchlab.core.inputs.traffic import NS_PER_S
 from batchlab.core.traces.columns import Column
-from batchlab.core.traffic import NS_PER_S
 
 _MOMENT = re.compile(
     r"(.{6,30}?[T ]\d\d?:\d\d)(?::([0-5]\d|60)(?:[.,](\d{1,18}))?)?([ AP+Z\-UG].{0,12})?",

@@ -7,7 +7,7 @@ which, and where it cannot, the file is refused.
 import re
 from collections.abc import Iterable, Sequence
 
-from batchlab.core.options import MOST_TOKENS
+from batchlab.core.inputs.options import MOST_TOKENS
 from batchlab.core.traces.columns import Column
 
 _OTHER_MARK = {".": ",", ",": "."}

@@ -5,13 +5,13 @@ import os
 from itertools import compress
 
 from batchlab.core.errors import TooLargeError
-from batchlab.core.limits import COMMAND_LIMITS, PAGE_LIMITS
-from batchlab.core.options import OPTIONS
+from batchlab.core.inputs.limits import COMMAND_LIMITS, PAGE_LIMITS
+from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.inputs.traffic import Trace
 from batchlab.core.traces import formats, numbers, text
 from batchlab.core.traces.columns import Column, Source, source_of
 from batchlab.core.traces.dates import dates_ns
 from batchlab.core.traces.text import MB, FileError
-from batchlab.core.traffic import Trace
 from batchlab.core.words import counted
 
 MOST_UPLOAD_BYTES = 32 * MB

@@ -7,7 +7,7 @@ import pytest
 
 from batchlab.app.cli import main
 from batchlab.core import Scenario, compare
-from batchlab.core.options import OPTIONS
+from batchlab.core.inputs.options import OPTIONS
 
 
 @pytest.fixture

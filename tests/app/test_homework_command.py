@@ -11,8 +11,8 @@ import pytest
 
 from batchlab.app.cli import homework as command
 from batchlab.app.homework import pages
+from batchlab.core.coursework.homework import problem_for, solve
 from batchlab.core.errors import InputError
-from batchlab.core.homework import problem_for, solve
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from batchlab.app import network, room
+from batchlab.app.serving import network, room
 from batchlab.core.errors import InputError
 
 

@@ -16,9 +16,10 @@ import psutil
 import pytest
 from tornado.httpclient import HTTPClientError
 
-from batchlab.app import layouts, network, room, workers
+from batchlab.app import layouts
 from batchlab.app.cli import main
-from batchlab.core.limits import PAGE_LIMITS
+from batchlab.app.serving import network, room, workers
+from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.traces.reader import MOST_UPLOAD_BYTES
 from benchmarks import largest
 from benchmarks.visitor import Visitor
@@ -166,7 +167,9 @@ def test_two_processes_each_serve_visitors():
                 assert "picture" in visiting(server.url, Visitor.show)
             finally:
                 paused.resume()
-            assert any("batchlab.app.worker" in child.cmdline() for child in serving.children())
+            assert any(
+                "batchlab.app.serving.worker" in child.cmdline() for child in serving.children()
+            )
 
 
 def test_others_are_answered_while_the_largest_run_is_under_way(server):

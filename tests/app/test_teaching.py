@@ -4,11 +4,11 @@ import re
 import pytest
 
 from batchlab.app import layouts, resources, teaching
-from batchlab.core.limits import PAGE_LIMITS
-from batchlab.core.options import OPTIONS
+from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.page.settings import SETTINGS
+from batchlab.core.page.state import resolve
 from batchlab.core.pictures.draw import draw
-from batchlab.core.settings import SETTINGS
-from batchlab.core.state import resolve
 
 
 def picture(scene, **options):

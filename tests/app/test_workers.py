@@ -9,13 +9,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from batchlab.app import workers
-from batchlab.app.results import Results
-from batchlab.app.worker import Worker
+from batchlab.app.serving import workers
+from batchlab.app.serving.results import Results
+from batchlab.app.serving.worker import Worker
 from batchlab.core import Scenario
 from batchlab.core.errors import OptionError, TooLargeError
-from batchlab.core.limits import PAGE_LIMITS, Limits
-from batchlab.core.traffic import Trace
+from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
+from batchlab.core.inputs.traffic import Trace
 
 
 def record(log, word):

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import expect
 
 from batchlab.core import words
-from batchlab.core.options import OPTIONS
+from batchlab.core.inputs.options import OPTIONS
 from tests.servers import BIN
 
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from batchlab.app import room
+from batchlab.app.serving import room
 from tests import prepare, servers
 from tests.browser.driving import expect_figures_of, query_of, settled, slider, visit
 

@@ -3,7 +3,7 @@
 import pytest
 
 from batchlab.core import Scenario, compare
-from batchlab.core.engines import ENGINES
+from batchlab.core.inputs.engines import ENGINES
 from tests.simulator_helpers import batches, detail, listed
 
 

@@ -8,7 +8,7 @@ from batchlab.core.execution import can_execute, execute, ragged_batch, runner
 from batchlab.core.execution.ragged import MOST_LISTED_TOKENS
 from batchlab.core.execution.sampler import sample
 from batchlab.core.execution.transformer import Transformer
-from batchlab.core.presets import PRESETS
+from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.simulator.paging import block_tables, tables_at
 
 POLICIES = ["static", "continuous"]

@@ -2,8 +2,9 @@ import hashlib
 
 import pytest
 
-from batchlab.core import compare, homework
-from batchlab.core.homework import Problem, problem_for, solve
+from batchlab.core import compare
+from batchlab.core.coursework import homework
+from batchlab.core.coursework.homework import Problem, problem_for, solve
 
 
 @pytest.fixture(scope="module")

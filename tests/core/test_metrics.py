@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from batchlab.core import Scenario, compare
-from batchlab.core.metrics import Distribution, padding_share
+from batchlab.core.results.metrics import Distribution, padding_share
 from tests.simulator_helpers import BASE_STEP_MS, listed
 
 MS = 1_000_000

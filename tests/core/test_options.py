@@ -7,7 +7,7 @@ import pytest
 
 from batchlab.core import InputError, Scenario, compare
 from batchlab.core.errors import OptionError, TooLargeError
-from batchlab.core.options import OPTIONS, given_twice
+from batchlab.core.inputs.options import OPTIONS, given_twice
 
 BAD_TEXTS = ["abc", "nan", "inf", "-inf", "-1", "1e999", "9" * 30, "", "  ", "0x10", "1_0", "1,5"]
 BAD_VALUES = [math.nan, math.inf, -1, -0.5, 10**30, None, [4], b"4", 1j]

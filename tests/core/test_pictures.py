@@ -6,17 +6,18 @@ from collections import Counter
 
 import pytest
 
-from batchlab.core import Scenario, compare, summary
-from batchlab.core.limits import PAGE_LIMITS
+from batchlab.core import Scenario, compare
+from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.page.settings import Settings
+from batchlab.core.page.state import Exhibit
 from batchlab.core.pictures.decisions import Decisions
 from batchlab.core.pictures.draw import draw
 from batchlab.core.pictures.lanes import Lanes
 from batchlab.core.pictures.loop import loop_lines
 from batchlab.core.pictures.samples import samples_of
 from batchlab.core.pictures.track import Track, Window
-from batchlab.core.settings import Settings
+from batchlab.core.results import summary
 from batchlab.core.simulator.replay import replay, step_at
-from batchlab.core.state import Exhibit
 from tests.core.test_properties import draw_scenario
 
 SCENARIOS = [draw_scenario(random.Random(seed)) for seed in range(120)]

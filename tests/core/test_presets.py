@@ -5,7 +5,7 @@ from statistics import median
 import pytest
 
 from batchlab.core import Scenario, compare
-from batchlab.core.metrics import padding_share
+from batchlab.core.results.metrics import padding_share
 from batchlab.core.simulator.replay import replay
 from tests.simulator_helpers import BASE_STEP_MS, detail
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from batchlab.core import Scenario, compare
-from batchlab.core.engines import ENGINES
-from batchlab.core.presets import PRESETS
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.simulator.paging import block_tables
 from batchlab.core.simulator.replay import replay, step_at
 from batchlab.core.simulator.run import POLICIES

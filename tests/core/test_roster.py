@@ -2,8 +2,8 @@ import unicodedata
 
 import pytest
 
+from batchlab.core.coursework.roster import MOST_STUDENTS, read_roster
 from batchlab.core.errors import InputError
-from batchlab.core.roster import MOST_STUDENTS, read_roster
 
 NAMES = ["José Müller", "Lee, Sam", "Last, Kim", "O'Neil, Pat, Jr.", "王小明", "محمد علي"]
 CANVAS = """\

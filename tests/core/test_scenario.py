@@ -5,8 +5,8 @@ from dataclasses import FrozenInstanceError
 import pytest
 
 from batchlab.core import Scenario, compare
-from batchlab.core.options import OPTIONS
-from batchlab.core.scenario import unused_options
+from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.inputs.scenario import unused_options
 from tests.simulator_helpers import listed
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from batchlab.core import Scenario, compare
 from batchlab.core.errors import TooLargeError
-from batchlab.core.limits import Limits
+from batchlab.core.inputs.limits import Limits
 from tests.simulator_helpers import BASE_STEP_MS, batches, detail, listed
 
 both_policies = pytest.mark.parametrize("policy", ["static", "continuous"])

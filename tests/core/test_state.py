@@ -1,9 +1,9 @@
 import pytest
 
 from batchlab.core import Scenario
-from batchlab.core.options import OPTIONS
-from batchlab.core.settings import SETTINGS
-from batchlab.core.state import Exhibit, resolve
+from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.page.settings import SETTINGS
+from batchlab.core.page.state import Exhibit, resolve
 
 SCENES = {"first": Exhibit(), "second": Exhibit(options=(("preset", "long-prompt"), ("chunk", 0)))}
 

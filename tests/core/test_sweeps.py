@@ -3,10 +3,10 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 from batchlab.core import InputError, Scenario, compare, sweep
+from batchlab.core.page.settings import Settings
 from batchlab.core.pictures.explore import study_charts
 from batchlab.core.pictures.tradeoffs import knee_sentence
-from batchlab.core.settings import Settings
-from batchlab.core.studies import Exploration, finish, knee_now, knee_of, run_here
+from batchlab.core.results.studies import Exploration, finish, knee_now, knee_of, run_here
 
 
 @pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from batchlab.core import Scenario
-from batchlab.core.hardware import GPUS, MODELS, base_step_ns
+from batchlab.core.inputs.hardware import GPUS, MODELS, base_step_ns
 from batchlab.core.simulator.timing import Load, timing_for
 from benchmarks import calibration
 from tests import naive

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from batchlab.core.errors import InputError, TooLargeError
-from batchlab.core.limits import PAGE_LIMITS
+from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.traces import MOST_UPLOAD_BYTES, read_trace, read_upload, tables
 
 HEADER = b"arrival_ms,prompt_tokens,output_tokens\n"

@@ -15,10 +15,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from batchlab.app.results import Results
-from batchlab.app.worker import Worker
+from batchlab.app.serving.results import Results
+from batchlab.app.serving.worker import Worker
 from batchlab.core.errors import TooLargeError
-from batchlab.core.limits import PAGE_LIMITS, Limits
+from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from itertools import accumulate
 from operator import mul, sub
 from typing import Any
 
-from batchlab.core.hardware import GPUS
+from batchlab.core.inputs.hardware import GPUS
+from batchlab.core.inputs.traffic import NS_PER_MS, NS_PER_S
 from batchlab.core.simulator.run import Run
 from batchlab.core.simulator.timing import Load, attention_pairs
-from batchlab.core.traffic import NS_PER_MS, NS_PER_S
 
 
 class Distribution:

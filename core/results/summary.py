@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from batchlab.core import words
-from batchlab.core.comparison import Comparison
-from batchlab.core.engines import ENGINES
-from batchlab.core.hardware import GPUS, MODELS, base_step_ns
-from batchlab.core.metrics import Result, padding_share
-from batchlab.core.options import OPTIONS
-from batchlab.core.scenario import Scenario
-from batchlab.core.traffic import NS_PER_MS
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.hardware import GPUS, MODELS, base_step_ns
+from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.inputs.traffic import NS_PER_MS
+from batchlab.core.results.comparison import Comparison
+from batchlab.core.results.metrics import Result, padding_share
 
 NOTABLE = 1.05  # A smaller ratio is called a near tie.
 

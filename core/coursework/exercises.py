@@ -5,11 +5,11 @@ from functools import lru_cache
 from typing import Any
 
 from batchlab.core import words
-from batchlab.core.comparison import Comparison, compare
-from batchlab.core.limits import PAGE_LIMITS
-from batchlab.core.scenario import Scenario
-from batchlab.core.studies import knee_now, knee_of
-from batchlab.core.summary import NOTABLE
+from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.results.comparison import Comparison, compare
+from batchlab.core.results.studies import knee_now, knee_of
+from batchlab.core.results.summary import NOTABLE
 
 TARGET_MS = 50
 NEAR_ENOUGH = 0.95  # P99 ITL wavers from one slot count to the next.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from batchlab.core.options import Option
+from batchlab.core.inputs.options import Option
 
 VIEWS = {name: name.title() for name in ("compare", "lesson", "explore", "inspect", "quiz")}
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from batchlab.core.errors import TooLargeError
-from batchlab.core.options import MOST_REQUESTS
-from batchlab.core.scenario import Scenario
+from batchlab.core.inputs.options import MOST_REQUESTS
+from batchlab.core.inputs.scenario import Scenario
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Limits:
 
 
 COMMAND_LIMITS = Limits(MOST_REQUESTS, 1_000_000_000, 20_000_000)
-PAGE_LIMITS = Limits(25_000, 6_000_000, 300_000)
+PAGE_LIMITS = Limits(25_000, 6_000_000, 225_000)
 
 
 def effort(scenario: Scenario) -> int:

@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
-from batchlab.core.traffic import Trace
+from batchlab.core.inputs.traffic import Trace
 
 # About what each takes in memory.
 _BYTES_PER_KEY = 2000

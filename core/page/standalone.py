@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from batchlab.core.errors import TooLargeError
-from batchlab.core.limits import PAGE_LIMITS
+from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.traffic import Trace
+from batchlab.core.page.state import Exhibit, State, fallbacks, resolve
 from batchlab.core.pictures.draw import draw
-from batchlab.core.state import Exhibit, State, fallbacks, resolve
-from batchlab.core.traffic import Trace
 
 
 class Standalone:

@@ -3,8 +3,8 @@
 import base64
 
 from batchlab.core.errors import TooLargeError
+from batchlab.core.inputs.traffic import Trace
 from batchlab.core.traces import read_upload
-from batchlab.core.traffic import Trace
 
 
 def read(encoded: str, name: str, rows: str | None) -> Trace:

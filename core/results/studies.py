@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from batchlab.core.errors import InputError
-from batchlab.core.limits import PAGE_LIMITS, effort
-from batchlab.core.options import OPTIONS
-from batchlab.core.scenario import Scenario, unused_options
-from batchlab.core.sweeps import SweepRow, Task, tasks_for
+from batchlab.core.inputs.limits import PAGE_LIMITS, effort
+from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.inputs.scenario import Scenario, unused_options
+from batchlab.core.results.sweeps import SweepRow, Task, tasks_for
 
 T = TypeVar("T")
 Runner = Callable[[Task], Awaitable[list[SweepRow]]]

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from batchlab.core.engines import ENGINES
 from batchlab.core.errors import OptionError, quoted
-from batchlab.core.hardware import GPUS, MODELS
-from batchlab.core.presets import PRESETS
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.hardware import GPUS, MODELS
+from batchlab.core.inputs.presets import PRESETS
 
 Value = int | float | str
 

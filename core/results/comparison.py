@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from batchlab.core.limits import COMMAND_LIMITS, Limits
-from batchlab.core.metrics import Result, measure
-from batchlab.core.scenario import Scenario
+from batchlab.core.inputs.limits import COMMAND_LIMITS, Limits
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.inputs.traffic import NS_PER_MS, Traffic
+from batchlab.core.results.metrics import Result, measure
 from batchlab.core.simulator.replay import replay
 from batchlab.core.simulator.run import POLICIES, Run
 from batchlab.core.simulator.simulate import Progress, simulate, traffic_within
-from batchlab.core.traffic import NS_PER_MS, Traffic
 
 JSON_FORMAT = 1
 
@@ -32,7 +32,7 @@ class Comparison:
 
     def _repr_markdown_(self) -> str:
         """A notebook shows a comparison as a table."""
-        from batchlab.core.report import markdown  # It imports this module.
+        from batchlab.core.results.report import markdown  # It imports this module.
 
         return markdown(self)
 

@@ -12,9 +12,9 @@ from panel.io.server import get_static_routes
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 
-from batchlab.app import room
-from batchlab.app.network import Site
 from batchlab.app.page import page, warm_up
+from batchlab.app.serving import room
+from batchlab.app.serving.network import Site
 
 
 def serve(site: Site, prefix: str, origins: list[str], procs: int, open_browser: bool) -> None:

@@ -1,7 +1,5 @@
 """Remakes the pictures in docs/images/ from the real page: `make screenshots`."""
 
-from pathlib import Path
-
 from playwright.sync_api import sync_playwright
 
 from tests import prepare, servers
@@ -22,7 +20,7 @@ def main() -> None:
                 viewport={"width": 1280, "height": 720}, device_scale_factor=1.5
             )
             visit(page, server.url, query).get_by_text(text).wait_for()
-            page.screenshot(path=Path(__file__).with_name("images") / f"{name}.png")
+            page.screenshot(path=servers.ROOT / "docs" / "images" / f"{name}.png")
 
 
 if __name__ == "__main__":

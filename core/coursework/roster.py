@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from batchlab.core import charsets
 from batchlab.core.errors import TooLargeError, quoted
-from batchlab.core.traces import tables, text
+from batchlab.core.traces import charsets, tables, text
 from batchlab.core.traces.text import MB, FileError
 from batchlab.core.words import counted, listed
 

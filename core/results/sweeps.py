@@ -5,12 +5,12 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
-from batchlab.core.comparison import compare, speedup
 from batchlab.core.errors import OptionError, TooLargeError
-from batchlab.core.limits import COMMAND_LIMITS, Limits, effort
-from batchlab.core.metrics import Result
-from batchlab.core.options import Option, Value, option_named
-from batchlab.core.scenario import Scenario
+from batchlab.core.inputs.limits import COMMAND_LIMITS, Limits, effort
+from batchlab.core.inputs.options import Option, Value, option_named
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.results.comparison import compare, speedup
+from batchlab.core.results.metrics import Result
 
 MOST_RUNS = 100_000
 MOST_EFFORT = 20_000_000

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from batchlab.core.engines import ENGINES
 from batchlab.core.errors import OptionError, TooLargeError, quoted
-from batchlab.core.options import OPTIONS, Option, Value, given_twice, nearest
-from batchlab.core.presets import PRESETS
-from batchlab.core.scenario import Scenario, unused_options
-from batchlab.core.settings import SETTINGS, Settings
-from batchlab.core.traffic import Trace
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.options import OPTIONS, Option, Value, given_twice, nearest
+from batchlab.core.inputs.presets import PRESETS
+from batchlab.core.inputs.scenario import Scenario, unused_options
+from batchlab.core.inputs.traffic import Trace
+from batchlab.core.page.settings import SETTINGS, Settings
 
 Query = dict[str, str]
 Changes = Mapping[str, str | None]  # None takes a parameter out.
@@ -107,17 +107,17 @@ def fallbacks(
     error: TooLargeError,
 ) -> Iterator[State]:
     """What to show in place of a run that is too large: the page as it was, else the defaults."""
-    command = command_line(refused.scenario)
-    alert = f"{error} That limit is the page's; in a terminal, run: {command}"
+    alert = past_the_limit(error, refused.scenario)
     settings = [(name, text) for name, text in pairs if name not in OPTIONS]
     for kept, trace in ((pairs, refused.scenario.trace), (settings, None)):
         yield replace(resolve(kept, {}, scenes, trace), alerts=(*refused.alerts, alert))
 
 
-def command_line(scenario: Scenario, command: str = "compare") -> str:
+def past_the_limit(error: TooLargeError, scenario: Scenario) -> str:
     options = scenario.given | ({"trace": scenario.trace.name} if scenario.trace else {})
     words = [w for name, v in options.items() for w in (f"--{name.replace('_', '-')}", str(v))]
-    return shlex.join(["batchlab", command, *words])
+    command = shlex.join(["batchlab", "compare", *words])
+    return f"{error} That limit is the page's; in a terminal, run: {command}"
 
 
 def parse_controls(text: str) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from batchlab.core import words
-from batchlab.core.comparison import Comparison, request_rows
+from batchlab.core.results.comparison import Comparison, request_rows
+from batchlab.core.results.summary import FIGURES, headline, verdict
 from batchlab.core.simulator.replay import replay
 from batchlab.core.simulator.run import Run
-from batchlab.core.summary import FIGURES, headline, verdict
 
 MOST_TEXT_STEPS = 240
 MOST_TEXT_SLOTS = 16

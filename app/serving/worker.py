@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _PIPE_FAILURES = (OSError, EOFError, pickle.UnpicklingError)
+# One core for NumPy; and glibc gives a large run's arrays back to the system when they are freed.
+_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_MMAP_THRESHOLD_": "1000000"}
 
 
 class Worker:
@@ -59,7 +61,7 @@ class Worker:
             [sys.executable, "-P", "-m", __name__, str(self._niceness)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | _SETTINGS | {"PYTHONPATH": os.pathsep.join(sys.path)},
             # A group of its own, on POSIX and on Windows, so that Ctrl+C reaches only the server.
             process_group=0,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

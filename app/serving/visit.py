@@ -7,18 +7,19 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from batchlab.app import export, jobs, layouts, room, teaching, uploads, workers
+from batchlab.app import export, layouts, teaching
 from batchlab.app.replies import layout_key, showing
-from batchlab.app.workers import BACKGROUND, LONG, QUICK, SMALL, Lane
+from batchlab.app.serving import room, uploads, workers
+from batchlab.app.serving.workers import BACKGROUND, LONG, QUICK, SMALL, Lane
 from batchlab.core.errors import InputError, TooLargeError
-from batchlab.core.pictures import explore
+from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.inputs.traffic import Trace
+from batchlab.core.page.state import State, fallbacks, past_the_limit, resolve
+from batchlab.core.pictures import draw, explore
 from batchlab.core.pictures.drawing import Json
 from batchlab.core.pictures.seeds import standing
-from batchlab.core.scenario import Scenario
-from batchlab.core.state import State, fallbacks, resolve
-from batchlab.core.studies import Exploration, seed_study
-from batchlab.core.sweeps import SweepRow, Task
-from batchlab.core.traffic import Trace
+from batchlab.core.results.studies import Exploration, seed_study
+from batchlab.core.results.sweeps import SweepRow, Task
 
 SETTLE_S = 0.4  # Sweeps wait this long, so that a drag does not start one at every notch.
 REDRAW_S = 0.3
@@ -128,7 +129,11 @@ class Visit:
             rows = dict(message["query"]).get("requests")
             name = message["name"][:200]
             trace = await workers.private(LONG, uploads.read, message["data"], name, rows)
-            await _picture(resolve(message["query"], {"trace": None}, teaching.exhibits(), trace))
+            state = resolve(message["query"], {"trace": None}, teaching.exhibits(), trace)
+            try:
+                await _picture(state)
+            except TooLargeError as error:
+                raise TooLargeError(past_the_limit(error, state.scenario)) from None
         self.trace = trace
         reply()
 
@@ -140,7 +145,7 @@ class Visit:
             reply(text=explore.exploration_csv(self._exploration))
         elif message["what"] == "requests":
             lanes = _fitting(state.scenario, QUICK, LONG)
-            reply(text=await workers.within_limits(lanes, jobs.requests_table, state.scenario))
+            reply(text=await workers.within_limits(lanes, draw.requests_table, state.scenario))
         else:
             state = export.exportable(state)
             pictures = {axis: await _picture(s) for axis, s in export.on_each_axis(state).items()}
@@ -187,9 +192,9 @@ async def _picture(state: State) -> str:
         return "{}"
     arguments = (state.scenario, state.settings, state.exhibit)
     lanes = _fitting(state.scenario, *_lanes_for(state))
-    return await workers.within_limits(lanes, jobs.picture, *arguments)
+    return await workers.within_limits(lanes, draw.draw, *arguments)
 
 
 async def _run_task(task: Task) -> list[SweepRow]:
     lanes = _fitting(task.scenario, BACKGROUND, LONG)
-    return await workers.within_limits(lanes, jobs.sweep_rows, task, can_wait=True)
+    return await workers.within_limits(lanes, draw.sweep_rows, task, can_wait=True)

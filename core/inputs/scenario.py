@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from batchlab.core.engines import ENGINES
 from batchlab.core.errors import OptionError, quoted
-from batchlab.core.hardware import GPUS, MODELS, base_step_ns, kv_pool_blocks
-from batchlab.core.options import OPTIONS, Value, option_named
-from batchlab.core.presets import PRESETS
-from batchlab.core.traffic import Trace, Traffic, generate
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.hardware import GPUS, MODELS, base_step_ns, kv_pool_blocks
+from batchlab.core.inputs.options import OPTIONS, Value, option_named
+from batchlab.core.inputs.presets import PRESETS
+from batchlab.core.inputs.traffic import Trace, Traffic, generate
 
 _LENGTH_OPTIONS = ("prompt_mean", "output_mean", "spread")
 
@@ -45,11 +45,7 @@ class Scenario:
 
     def __init__(self, **options: Any) -> None:
         source = options.pop("trace", None)
-        given = {
-            name: option_named(name).parse(raw)
-            for name, raw in options.items()
-            if raw is not None or option_named(name).default is not None
-        }
+        given = {name: option_named(name).parse(raw) for name, raw in options.items()}
         values, origins = _layered(given)
         _check_budget(values, origins)
         room = _room_for_kv(values)

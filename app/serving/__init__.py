@@ -1,0 +1,1 @@
+"""The server: sockets, visitors, and the workers that simulate for them."""

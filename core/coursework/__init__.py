@@ -1,0 +1,1 @@
+"""Exercises and homework, set and marked by the simulator."""

@@ -1,0 +1,1 @@
+"""What to simulate: the option table, the scenario that it resolves to, and its traffic."""
