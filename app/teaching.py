@@ -34,6 +34,7 @@ def exhibits() -> dict[str, Exhibit]:
             picture=scene.get("picture", "timelines"),
             options=tuple(scene.get("options", {}).items()),
             rows=tuple(scene.get("rows", ())),
+            headline=scene.get("headline", "time"),
             strips=scene.get("strips", True),
             exercise=scene.get("exercise", ""),
         )

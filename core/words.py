@@ -1,5 +1,6 @@
 """How numbers and requests are named, so that the page, the terminal and the lesson agree."""
 
+from collections.abc import Callable, Iterable
 from string import ascii_uppercase
 
 NO_VALUE = "–"
@@ -36,6 +37,12 @@ def seconds(ms: float | None) -> str:
     if ms is None:
         return NO_VALUE
     return f"{ms / 1000:.2f} s" if ms < LONGEST_IN_MS else f"{number(ms / 1000)} s"
+
+
+def like(times_ms: Iterable[float | None]) -> Callable[[float | None], str]:
+    """How to write times that stand side by side: in one unit, unless they are far apart."""
+    low, *_, high = sorted([ms or 0 for ms in times_ms] * 2)
+    return seconds if low >= 1000 and high >= LONGEST_IN_MS else duration
 
 
 def percent(share: float | None) -> str:

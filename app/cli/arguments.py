@@ -22,7 +22,10 @@ class Parser(argparse.ArgumentParser):
         parsed, unknown = super().parse_known_args(args, namespace)
         if unknown:
             word = unknown[0].split("=")[0]
-            hint = nearest(word, self._option_string_actions) or f"; see {self.prog} --help."
+            known = self._option_string_actions
+            hint = nearest(word, known) or f"; see {self.prog} --help."
+            if word.removeprefix("--").replace("-", "_") in OPTIONS and "--slots" not in known:
+                hint = " here; it belongs to compare, sweep and export, or in the page's URL."
             raise InputError(f"There is no option {quoted(word)}{hint}")
         return parsed, unknown
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from batchlab.core.errors import InputError, quoted
 from batchlab.core.words import counted, listed
 
+DEFAULT_ASSIGNMENT = "Homework"
 _LONGEST_ASSIGNMENT = 120
 
 
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--assignment",
         metavar="NAME",
-        default="Homework",
+        default=DEFAULT_ASSIGNMENT,
         help="the title on the sheets; another name gives other problems (default: %(default)s)",
     )
     parser.add_argument(
@@ -51,6 +52,8 @@ def run(args: argparse.Namespace) -> int:
     print(f"Wrote {quoted(assignment)} for {counted(len(roster.students), 'student')}:")
     print(f"  to hand out  {folder / 'sheets'}")
     print(f"  to keep      {folder / 'solutions'} and {folder / 'key.csv'}")
+    if assignment == DEFAULT_ASSIGNMENT:
+        print("The same roster gets these same problems again, unless --assignment names another.")
     return 0
 
 

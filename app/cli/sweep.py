@@ -98,7 +98,8 @@ def _table(name: str, groups: list[list[SweepRow]]) -> str:
         figure = FIGURES[key]
         static = middle(rows, lambda row: figure.value(row.static))
         continuous = middle(rows, lambda row: figure.value(row.continuous))
-        return f"{figure.text(static)} → {figure.text(continuous)}"
+        text = words.like((static, continuous)) if figure.text is words.duration else figure.text
+        return f"{text(static)} → {text(continuous)}"
 
     keys = ("throughput", "latency", "ttft", "itl")
     lines = [[name, "Speed-up", *(FIGURES[key].name for key in keys)]]

@@ -5,17 +5,18 @@ import { turnScene } from "./lesson.js";
 
 /** @param {import("./app.js").App} app @param {EventTarget} scope */
 export function wireKeys(app, scope) {
-  let touched = null;
-  scope.addEventListener("pointerdown", (event) => (touched = event.target));
+  // A slider that was moved by hand keeps the focus, but the clicker must still mean "go on".
+  let focusByHand = false;
+  scope.addEventListener("pointerdown", () => (focusByHand = true));
   scope.addEventListener("keydown", (event) => {
     const { key, target } = event;
+    if (key === "Tab") focusByHand = false;
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (target.closest("dialog")) return;
     const takesKeys = target.matches("input, select, textarea, .scroller");
-    const turn = { PageUp: -1, PageDown: 1 }[key];
+    const turn = ["lesson", "quiz"].includes(app.view) && { PageUp: -1, PageDown: 1 }[key];
     const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
-    // A slider that was moved by hand keeps the focus, but the lecturer's next click means "go on".
-    if (turn && app.view === "lesson" && (!takesKeys || target === touched)) turnScene(app, turn);
+    if (turn && (!takesKeys || focusByHand)) turnScene(app, turn);
     else if (
       key === " " &&
       app.player &&

@@ -25,9 +25,19 @@ function reveal({ root, player, picture }, guess) {
   if (picture.playback?.seconds < LONGEST_REPLAY_S && !prefersStillness()) player.toggle();
 }
 
-/** A clicker has two buttons, so forward first reveals what is held back.
+let turning = Promise.resolve();
+
+/** A clicker has two buttons: forward first reveals what is held back, and back finds it revealed.
+ * Quick presses take turns, so that none is lost.
  * @param {import("./app.js").App} app @param {number} by */
 export function turnScene(app, by) {
-  if (by > 0 && app.root.querySelector(".held-back")) reveal(app, "");
-  else if (app.canNavigate) app.root.querySelector(`[data-turn="${by}"]`)?.click();
+  turning = turning.then(async () => {
+    await app.settled();
+    if (by > 0 && app.root.querySelector(".held-back")) return reveal(app, "");
+    if (!app.canNavigate) return;
+    const links = app.root.querySelectorAll(`[data-turn="${by}"]`);
+    [...links].find((link) => !link.closest("[hidden]"))?.click();
+    await app.settled();
+    if (by < 0) app.root.querySelector(".lesson")?.classList.remove("held-back");
+  });
 }

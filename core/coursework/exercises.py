@@ -25,7 +25,7 @@ def most_slots(comparison: Comparison) -> Verdict:
     else:
         knee = _knee(scenario.replace(slots=1))
         outcome = "right" if scenario.slots >= NEAR_ENOUGH * knee else "under"
-    return {outcome: True, "answer": f"{scenario.slots:,}", "figure": words.duration(p99)}
+    return {outcome: True, "answer": f"{scenario.slots:,}", "figure": f"{p99:.2f} ms"}
 
 
 def no_advantage(comparison: Comparison) -> Verdict:

@@ -41,6 +41,8 @@ class Option:
             return "one of " + ", ".join(self.choices)
         if self.kind == "file":
             return "the path of a file"
+        if self.high == 1:
+            return "0 or 1"
         noun = "a whole number" if self.kind == "whole" else "a number"
         span = f"{noun} from {self.low:,} to {self.high:,}"
         return f"0 or {span}" if self.zero and self.low else span

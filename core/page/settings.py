@@ -23,7 +23,7 @@ class Settings:
     end: float | None = None
     policy: str = "continuous"
     step: int | None = None
-    sampler: str = "sound"
+    sampler: str = "correct"
     measure: str = "speedup"
     target: float = 50
 
@@ -46,7 +46,7 @@ _TABLE = (
            high=10**9, default_from="a telling one"),
     Option("sampler", "Sampler", "choice", Settings.sampler,
            "The faulty sampler gives every request the first one's settings.",
-           choices={"sound": "Sound", "faulty": "Faulty"}),
+           choices={"correct": "Correct", "faulty": "Faulty"}),
     Option("measure", "Figure", "choice", Settings.measure,
            "The figure on Explore's heat map.", choices=MEASURES),
     Option("target", "ITL target", "number", Settings.target,

@@ -31,6 +31,7 @@ class Exhibit:
     options: tuple[tuple[str, Value], ...] = ()
     rows: tuple[str, ...] = ()  # Of the head-to-head table; all, if empty.
     exercise: str = ""
+    headline: str = "time"  # One of summary.HEADLINES.
     strips: bool = True  # Whether step times and KV blocks show under the timelines.
 
 
@@ -176,6 +177,8 @@ def _checked(query: Query, scenes: Mapping[str, Exhibit], alerts: list[str]) -> 
                 checked[name] = str(table[name].parse(text))
         except OptionError as error:
             alerts.append(str(error))
+    if float(checked.get("end", "inf")) <= float(checked.get("start", 0)):
+        alerts.append(f"end is {checked.pop('end')}, but must be after start.")
     if "scene" in checked:
         checked.setdefault("view", "lesson")
     return checked

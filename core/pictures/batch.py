@@ -17,9 +17,11 @@ Tables = Mapping[int, Sequence[int]]
 
 
 def chosen_step(run: Run, asked: int | None) -> int:
-    """The step asked for, or else an early one that mixes prefill with the most decodes."""
+    """The step asked for, else the first preemption, else one that mixes prefill with decodes."""
     if asked is not None:
         return min(asked, run.steps - 1)
+    if evictions := [stay.left for stay in run.stays if stay.preempted]:
+        return min(evictions)
     early = [run.stretches[index] for index in range(min(200, len(run.stretches)))]
     return max(early, key=lambda s: (s.prefills > 0, s.decodes, s.prefills)).step
 

@@ -10,7 +10,7 @@ from batchlab.core.page.state import Exhibit
 from batchlab.core.pictures.batch import batch_picture
 from batchlab.core.pictures.drawing import Json
 from batchlab.core.pictures.kept import compared, forget
-from batchlab.core.pictures.roofline import roofline
+from batchlab.core.pictures.roofline import roofline, why_batch
 from batchlab.core.pictures.timelines import timelines
 from batchlab.core.pictures.tradeoffs import knee_charts, knee_sentence
 from batchlab.core.results import summary
@@ -41,9 +41,9 @@ def _picture(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Js
             verdict = EXERCISES[exhibit.exercise](comparison) if exhibit.exercise else None
             return timelines(comparison, settings, exhibit) | {"verdict": verdict}
         case "roofline":
-            return roofline(continuous)
+            return why_batch(scenario)
         case "explore":
-            return roofline(continuous) | {"headline": summary.headline(comparison)}
+            return roofline(continuous)
         case "batch":
             return batch_picture(continuous, settings.step)
         case "knee":

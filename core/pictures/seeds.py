@@ -96,8 +96,9 @@ def standing(study: Study) -> str:
     low, middle, high = map(words.times, (min(gains), median(gains), max(gains)))
     if low == high:
         return f"{among}, all give the same speed-up, {low}."
-    rank = 1 + sum(gain > (own.speedup or 1) for gain in gains)
-    return f"{among}, this one's speed-up ranks {rank}; they span {low} to {high}, median {middle}."
+    larger = sum(gain > (own.speedup or 1) for gain in gains)
+    others = {0: "none gives", 1: "one gives"}.get(larger, f"{larger} give")
+    return f"{among}, {others} a larger speed-up. They span {low} to {high}, median {middle}."
 
 
 def _cell(

@@ -34,7 +34,7 @@ def timelines(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> J
         charts |= kept(long_runs.distribution_charts, comparison)
     scenario = comparison.scenario
     return {
-        "headline": summary.headline(comparison),
+        "headline": summary.HEADLINES[exhibit.headline](comparison),
         "setting": summary.setting(scenario),
         "engine": ENGINES[scenario.engine].summary,
         "notes": summary.rejection_notes(comparison),
@@ -53,25 +53,26 @@ def _tracks(comparison: Comparison, unit: str) -> list[Track]:
 
 
 def _head_to_head(comparison: Comparison, tracks: list[Track], keys: tuple[str, ...]) -> list[Json]:
-    usual = [k for k in summary.FIGURES if k != "preemptions" or comparison.continuous.preemptions]
+    usual = [key for key in summary.FIGURES if key != "worst_ttft"]
+    if not comparison.continuous.preemptions:
+        usual.remove("preemptions")
     rows = []
     for key in keys or usual:
         figure = summary.FIGURES[key]
         values = [figure.value(comparison.static), figure.value(comparison.continuous)]
-        text = figure.text
+        name, text = figure.name, figure.text
         if tracks[0].in_steps and key in _SINCE_ARRIVAL:
             values = [t.mean_since_arrival(getattr(t.run, _SINCE_ARRIVAL[key])) for t in tracks]
-            text = tracks[0].span_text
-        low, high = sorted(value or 0 for value in values)
-        if text is words.duration and low >= 1000 and high >= words.LONGEST_IN_MS:
-            text = words.seconds  # One unit for the row.
-        full = 1 if text is words.percent else high or 1
+            name, text = f"{name}, steps", words.number
+        if text is words.duration:
+            text = words.like(values)
+        full = 1 if text is words.percent else max(filter(None, values), default=1)
         static, continuous = (
             {"text": text(value), "bar": round((value or 0) / full, 3)} for value in values
         )
         ratio, outcome = summary.verdict(values[0], values[1], figure.more_is_better)
         rows.append(
-            {"name": figure.name, "help": figure.help, "static": static, "continuous": continuous}
+            {"name": name, "help": figure.help, "static": static, "continuous": continuous}
             | {"ratio": ratio, "outcome": outcome}
         )
     return rows

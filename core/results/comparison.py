@@ -61,6 +61,8 @@ def compare(
     scenario: Scenario, *, limits: Limits = COMMAND_LIMITS, progress: Progress | None = None
 ) -> Comparison:
     """Run static and continuous batching on the scenario's traffic."""
+    if not isinstance(scenario, Scenario):
+        raise TypeError('compare takes a Scenario, as in compare(Scenario(preset="backlog")).')
     traffic = traffic_within(scenario, limits)
     runs = {policy: simulate(scenario, policy, traffic, limits, progress) for policy in POLICIES}
     return Comparison(scenario, measure(runs["static"]), measure(runs["continuous"]), runs)

@@ -39,7 +39,8 @@ def table_rows(comparison: Comparison) -> list[tuple[str, ...]]:
             static, continuous = (getattr(getattr(r, attribute), statistic) for r in results)
             ratio = " ".join(verdict(static, continuous, False)).strip()
             name = f"{label}, {statistic.replace('p', 'P')}"
-            rows.append((name, words.duration(static), words.duration(continuous), ratio))
+            text = words.like((static, continuous))
+            rows.append((name, text(static), text(continuous), ratio))
     return rows
 
 

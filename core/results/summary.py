@@ -55,6 +55,9 @@ FIGURES = {
     "ttft": Figure(
         "Mean TTFT", "Time to first token: from a request's arrival until its answer starts.",
         lambda r: r.ttft_ms.mean),
+    "worst_ttft": Figure(
+        "Longest TTFT", "Time to first token: the longest that any request waited, from its "
+        "arrival until its answer started.", lambda r: r.ttft_ms.max),
     "itl": Figure(
         "P99 ITL", "Inter-token latency: 99% of the gaps between two tokens of an answer are "
         "no longer than this.", lambda r: r.itl_ms.p99),
@@ -101,6 +104,36 @@ def headline(comparison: Comparison) -> str:
     if latency_gain >= NOTABLE:
         return f"{tie}; mean latency is {words.times(latency_gain)} lower with continuous."
     return f"{tie}."
+
+
+def _steps_headline(comparison: Comparison) -> str:
+    static, continuous = comparison.static, comparison.continuous
+    return (
+        f"For {words.counted(static.completed, 'request')}, static batching takes "
+        f"{words.counted(static.steps, 'step')} and continuous takes {continuous.steps:,}."
+    )
+
+
+def _padding_headline(comparison: Comparison) -> str:
+    static = comparison.static
+    return (
+        f"Static batching takes {words.counted(static.steps, 'step')}, and "
+        f"{words.percent(padding_share(static))} of its slot-steps are padding."
+    )
+
+
+def _gap_headline(comparison: Comparison) -> str:
+    gap = words.duration(comparison.continuous.itl_ms.max)
+    return f"Under continuous batching, the longest gap between two tokens is {gap}."
+
+
+# A scene may lead with the figure that it is about.
+HEADLINES: dict[str, Callable[[Comparison], str]] = {
+    "time": headline,
+    "steps": _steps_headline,
+    "padding": _padding_headline,
+    "gap": _gap_headline,
+}
 
 
 def setting(scenario: Scenario) -> str:

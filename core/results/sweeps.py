@@ -63,6 +63,8 @@ def sweep(
 ) -> list[SweepRow]:
     """Compare the policies at each value of the option `over`, for `seeds` seeds counting up from
     the scenario's. Values are outermost, whichever executor does the work."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"values must be a list, such as [{values!r}].")
     return list(run_tasks(plan(scenario, over, list(values), seeds), executor))
 
 

@@ -50,6 +50,7 @@ def test_json_is_the_librarys_result_and_its_scenario_reads_back(run):
         ("compare --detail", "needs --json"),
         ("compare --trace missing.csv", "missing.csv"),
         ("compare --requests 2000000 --output-mean 1000000", "the limit is 1,000,000,000"),
+        ("--slots 8", "it belongs to compare"),
         ("comprae", "did you mean compare?"),
         ("sweep --over slots", "must be like slots=1,2,4"),
         ("sweep --over slots=1,,2", "slots is ''"),

@@ -42,7 +42,10 @@ def type_into(page, name, text):
 def row(page, name):
     """The static and the continuous cell of a row of the head-to-head table."""
     table = page.get_by_role("table", name="Head to head")
-    return table.locator(f"tbody tr:has(th:has-text('{name}'))").locator("td.static, td.continuous")
+    named = table.locator(f"tbody tr:has(button:text-matches('^{name}'))")
+    return named.locator("td.static, td.continuous")
+        "td.static, td.continuous"
+    )
 
 
 def counter(page, policy, name):

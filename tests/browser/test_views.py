@@ -71,11 +71,20 @@ def test_a_clicker_goes_through_every_scene_on_one_screen(page, app):
     expect(page.get_by_text("Question 1 of")).to_be_visible()
 
 
+def test_quick_clicks_all_count_even_after_a_label_was_clicked(page, app):
+    visit(page, app.url, "view=lesson")
+    page.locator("label[for=slots]").click()
+    for key in ("PageDown",) * 5 + ("PageUp",):
+        page.keyboard.press(key)
+    expect(page.get_by_text("Every step lasts")).to_be_visible()
+    expect(page).to_have_url(app.url + "?view=lesson&scene=how-much")
+
+
 def test_scenes_bring_their_own_options_and_give_the_users_back(page, app):
     visit(page, app.url, "slots=7")
     page.get_by_role("link", name="Lesson").click()
     page.get_by_role("link", name="2: What goes wrong").click()
-    expect(page.locator(".headline")).to_contain_text("these 6 requests")
+    expect(page.locator(".headline")).to_contain_text("takes 22 steps")
     slider(page, "Slots").press("ArrowLeft")
     assert query_of(settled(page)) == {"view": "lesson", "scene": "fixed-batches", "slots": "3"}
     page.get_by_role("link", name="Compare", exact=True).click()
