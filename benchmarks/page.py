@@ -59,7 +59,7 @@ def main() -> int:
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
         page.add_init_script(path=Path(__file__).with_suffix(".js"))
         page.goto(server.url)
-        page.get_by_text("this one's speed-up ranks").wait_for()  # The last thing to arrive.
+        page.get_by_text("Among 50 seeds").wait_for()  # The last thing to arrive.
         met = [playback(page), *changes(page, server)]
     return 0 if all(met) else 1
 

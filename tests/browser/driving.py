@@ -44,8 +44,6 @@ def row(page, name):
     table = page.get_by_role("table", name="Head to head")
     named = table.locator(f"tbody tr:has(button:text-matches('^{name}'))")
     return named.locator("td.static, td.continuous")
-        "td.static, td.continuous"
-    )
 
 
 def counter(page, policy, name):
