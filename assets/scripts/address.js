@@ -74,12 +74,12 @@ export function wireAddress(app) {
   on(root, "click", "a[href]", (link, event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
+    if (!app.canNavigate) return open(link.href); // A frame has no navigation to come back by.
     const current = app.state?.query ?? {};
     const query = Object.fromEntries(new URLSearchParams(link.search));
     if (link.matches("[data-with-options]"))
       Object.assign(query, without(current, ["view", "scene"]));
-    const { theme, embed } = current;
-    client.open(Object.entries({ ...query, theme, embed }).filter(([, value]) => value));
+    client.open(Object.entries({ ...query, theme: current.theme }).filter(([, value]) => value));
   });
   addEventListener("popstate", () => {
     fromHistory = true;

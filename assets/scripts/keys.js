@@ -14,7 +14,8 @@ export function wireKeys(app, scope) {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (target.closest("dialog")) return;
     const takesKeys = target.matches("input, select, textarea, .scroller");
-    const turn = ["lesson", "quiz"].includes(app.view) && { PageUp: -1, PageDown: 1 }[key];
+    const turn =
+      app.canNavigate && ["lesson", "quiz"].includes(app.view) && { PageUp: -1, PageDown: 1 }[key];
     const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
     if (turn && (!takesKeys || focusByHand)) turnScene(app, turn);
     else if (

@@ -34,7 +34,6 @@ export function turnScene(app, by) {
   turning = turning.then(async () => {
     await app.settled();
     if (by > 0 && app.root.querySelector(".held-back")) return reveal(app, "");
-    if (!app.canNavigate) return;
     const links = app.root.querySelectorAll(`[data-turn="${by}"]`);
     [...links].find((link) => !link.closest("[hidden]"))?.click();
     await app.settled();

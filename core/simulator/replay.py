@@ -9,15 +9,13 @@ from batchlab.core.simulator.pool import Pool
 from batchlab.core.simulator.run import Piece, Run, Stay, Stretch
 from batchlab.core.simulator.timing import Load, attention_pairs
 
-STATES = ("prefill", "generating", "stalled", "padding", "idle")
-
 
 class Seat(NamedTuple):
     """A slot that is not idle, during one step."""
 
     request: int
     slot: int
-    state: str
+    state: str  # prefill, generating, stalled or padding
     cached: int  # Tokens in the KV cache before the step.
     new: int  # Tokens computed in it.
     blocks: int  # Blocks held during it.
