@@ -117,6 +117,7 @@ def _lane() -> _Canvas:
     canvas.boxes("count_padding", roles=padding, **hatched)
     step_lines = models.Segment(x0="x", x1="x", y0=SLOTS[0], y1=SLOTS[1], line_alpha=0.3)
     canvas.layer("step_lines", step_lines, "x", line_color="paper")
+    canvas.boxes("marker", roles={"fill_color": "ink", "line_color": "ink"}, fill_alpha=0.2)
     canvas.text(
         "names",
         "size",
@@ -144,8 +145,7 @@ def _lane() -> _Canvas:
     canvas.layer("preemptions", eviction, "x", "y", line_color="danger", size="ring")
     finish = models.Segment(x0="x", x1="x", y0=0, y1=100, line_width=1.5)
     canvas.layer("finish", finish, "x", line_color="ink")
-    for outlined in ("marker", "lit"):
-        canvas.boxes(outlined, roles={"line_color": "ink"}, fill_color=None, line_width=2)
+    canvas.boxes("lit", roles={"line_color": "ink"}, fill_color=None, line_width=2)
     return canvas
 
 

@@ -28,7 +28,7 @@ class Engine:
         trust = (
             "Checked step for step against the real scheduler; no other engine here is."
             if self.checked
-            else "Only vLLM's row is checked against the real thing."
+            else "Only the vLLM engine is checked against the real thing."
         )
         return f"Follows {self.follows}. Leaves out {self.leaves_out}. {trust}"
 

@@ -126,7 +126,9 @@ def endless(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("start", "repeated"), [(HEADER, b"0,1,1\n"), (b"", RECORD), (b"", gzip.compress(RECORD))]
+    ("start", "repeated"),
+    [(HEADER, b"0,1,1\n"), (b"", RECORD), (b"", gzip.compress(RECORD))],
+    ids=["csv", "jsonl", "gzip"],
 )
 def test_first_rows_of_an_endless_pipe(endless, start, repeated):
     assert read_trace(endless(start, repeated), rows=5).prompt_tokens == (1,) * 5
