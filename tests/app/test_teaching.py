@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from batchlab.app import layouts, resources, teaching
+from batchlab.app import layouts, teaching
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.page.settings import SETTINGS
@@ -26,11 +26,10 @@ def test_a_scene_renders_and_draws(name):
 
 
 def test_the_lessons_numbers_come_from_the_simulator():
-    source = resources.read("lesson", "scenes.toml")
     for scene, numbers in (("how-much", ("56", "40")), ("big-prompt", ("26.5 ms", "32.1 ms"))):
         for number in numbers:
             assert number in layouts.layout("lesson", scene)
-            assert not re.search(rf"\b{number}\b", source)
+            assert not re.search(rf"\b{number}\b", str(teaching.scenes()[scene]))
 
 
 def test_each_question_has_one_right_answer_and_a_scene_for_every_choice():

@@ -42,6 +42,7 @@ def test_it_fits_a_projector_without_scrolling(new_page, app, size, slots):
 def test_keys_step_and_the_counters_follow(page, app):
     visit(page, app.url, "preset=six-requests&axis=steps")
     expect(row(page, "Mean wait, steps")).to_have_text(["3.8", "0.3"])
+    page.get_by_label("Speed").select_option("0.25")
     slider(page, "Time").press("Home")
     page.locator("h1").click()
     for _ in range(5):

@@ -58,6 +58,8 @@ def test_random_use_leaves_no_error_and_the_right_figures(page, app):
     page.keyboard.press("Escape")
     settled(page).get_by_role("link", name="Compare", exact=True).click()
     expect(page.locator(".compare")).to_be_visible()
+    link = settled(page).get_by_role("link", name="Compare", exact=True)
+    expect(page).to_have_url(link.evaluate("link => link.href"))
     expect_figures_of(page, **query_of(settled(page)))
     assert (done, len(views)) == (ACTIONS, 5)
     assert "Traceback" not in app.log
