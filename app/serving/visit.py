@@ -22,6 +22,7 @@ from batchlab.core.results.studies import Exploration, seed_study
 from batchlab.core.results.sweeps import SweepRow, Task
 
 SETTLE_S = 0.4  # Sweeps wait this long, so that a drag does not start one at every notch.
+REST_S = 1  # And a seed's rank this long, so that stepping through values does not either.
 REDRAW_S = 0.3
 CROWD = 5  # If this many other pictures are asked for meanwhile, a whole class is at work.
 SETTLE_IN_CROWD_S = 3
@@ -80,7 +81,7 @@ class Visit:
     async def _settle(self) -> None:
         """A seed's rank costs fifty runs, so in a crowd it is only for those who stop to read."""
         before = Visit._pictures_asked
-        await asyncio.sleep(SETTLE_S)
+        await asyncio.sleep(REST_S)
         if Visit._pictures_asked - before >= CROWD:
             await asyncio.sleep(SETTLE_IN_CROWD_S)
 

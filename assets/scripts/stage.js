@@ -2,6 +2,18 @@
 
 /** @typedef {{box: number[], tip?: string, request?: number, go?: Record<string, string>}} Spot */
 
+/** @param {any[]} sample A `Sample` of core/pictures/samples.py @param {string} policy
+ * @returns {Partial<Spot>} */
+function stepSpot([, , step, ms, tokens, computeBound, held, filled], policy) {
+  const text = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
+  const lines = [
+    `Step ${text(step)}`,
+    `Tokens: ${text(tokens)}, in ${ms.toFixed(1)} ms, ${computeBound ? "compute" : "memory"}-bound`,
+    `KV blocks: ${text(held)} held, ${text(filled)} filled`,
+  ];
+  return { tip: lines.join("\n"), go: { view: "inspect", policy, step: String(step) } };
+}
+
 export class Stage {
   #view;
   #document;
@@ -161,8 +173,8 @@ export class Stage {
     const { x, y, perX, perY } = this.locate(event);
     const { spots, steps, policy } = this.picture;
     const under = spots.filter(({ box: [l, r, b, t] }) => l <= x && x < r && b <= y && y <= t);
-    const [, , step, tip] = steps?.find(([left, right]) => left <= x && x < right) ?? [];
-    if (tip) under.push({ tip, go: { view: "inspect", policy, step: String(step) } });
+    const sample = steps?.find(([left, right]) => left <= x && x < right);
+    if (sample) under.push(stepSpot(sample, policy));
     if (under.length) return under;
     const distance = ({ box }) => Math.hypot((box[0] - x) / perX, (box[2] - y) / perY);
     const near = spots.filter((spot) => spot.box[0] === spot.box[1] && distance(spot) < 24);

@@ -12,7 +12,6 @@ from batchlab.core.pictures.drawing import Json
 from batchlab.core.pictures.kept import kept
 from batchlab.core.pictures.lanes import Lanes
 from batchlab.core.pictures.loop import loop_lines
-from batchlab.core.pictures.strips import BOUND
 from batchlab.core.pictures.track import Track, Window
 from batchlab.core.results import summary
 from batchlab.core.results.comparison import Comparison
@@ -36,7 +35,7 @@ def inside(comparison: Comparison, settings: Settings) -> Json:
     track = Track(run, "steps")
     lanes = Lanes([track], _around(step.index, track))
     lane = lanes.draw(track, marked_step=step.index)
-    bound = BOUND[run.timing.is_compute_bound(step.load)]
+    bound = "compute-bound" if run.timing.is_compute_bound(step.load) else "memory-bound"
     notes = summary.rejection_notes(comparison)
     if settings.step is not None and settings.step >= run.steps:
         notes.append(f"This run has no step {settings.step:,}; its last one is shown.")

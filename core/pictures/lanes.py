@@ -76,7 +76,7 @@ class Lanes:
         return drawing.to_json(x, y) | {
             "peaks": axis(0, 100, [(sum(band) / 2, text) for text, band in self._peaks(track)]),
             "policy": track.run.policy,
-            "steps": strips.step_tips(samples),
+            "steps": samples,  # As numbers: a sentence for each would be half of the picture.
         }
 
     def key(self, drawn: Collection[str]) -> Json:

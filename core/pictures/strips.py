@@ -11,7 +11,6 @@ from batchlab.core.pictures.track import Track, Window
 from batchlab.core.simulator.run import Stay
 from batchlab.core.simulator.timing import Load
 
-BOUND = {False: "memory-bound", True: "compute-bound"}
 MOST_NAMED_WAITS = 40
 MOST_ARRIVAL_MARKS = 150
 LEVELS = 32  # A strip is about as many pixels high, so finer bars would only cost more.
@@ -58,20 +57,6 @@ def _draw_bars(
             for left, right, value in bars
         ],
     )
-
-
-def step_tips(samples: list[Sample]) -> list[tuple[float, float, int, str]]:
-    """What the pointer finds anywhere above a step: its edges, its number and its story."""
-    return [
-        (
-            left,
-            right,
-            step,
-            f"Step {step:,}\nTokens: {tokens:,}, in {ms:,.1f} ms, {BOUND[compute_bound]}\n"
-            f"KV blocks: {held:,} held, {filled:,.1f} filled",
-        )
-        for left, right, step, ms, tokens, compute_bound, held, filled in samples
-    ]
 
 
 def waits_of(track: Track, stays: list[Stay]) -> list[Wait]:

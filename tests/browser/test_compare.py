@@ -106,6 +106,8 @@ def test_names_and_requests_explain_themselves(page, app):
 
 def test_a_click_on_a_step_inspects_it_and_back_returns(page, app):
     visit(page, app.url, "preset=six-requests")
+    page.mouse.move(*point_in(page, "static", 10.5 / 22, 0.8))
+    expect(page.locator(".tip")).to_contain_text("Step 10 Tokens: 1, in 8.0 ms, memory-bound")
     page.mouse.click(*point_in(page, "static", 10.5 / 22, 0.8))
     expect(page.locator("h1")).to_contain_text("Step 10 of static batching")
     assert query_of(page) == {
