@@ -20,6 +20,7 @@ from typing import TypeVar
 
 from batchlab.core import Scenario, compare
 from batchlab.core.inputs.traffic import Trace
+from benchmarks.harness import verdict
 from tests import naive
 from tests.simulator_helpers import differences
 
@@ -39,11 +40,6 @@ def timed(work: Callable[[], T]) -> tuple[float, T]:
 
 def compare_times_s(scenario: Scenario, tries: int) -> list[float]:
     return [timed(partial(compare, scenario))[0] for _ in range(tries)]
-
-
-def verdict(met: bool, figures: str) -> bool:
-    print(f"{'ok    ' if met else 'MISSED'} {figures}", flush=True)
-    return met
 
 
 def race(name: str, scenario: Scenario, target: int) -> bool:

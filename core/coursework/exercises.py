@@ -7,6 +7,7 @@ from typing import Any
 from batchlab.core import words
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.scenario import Scenario
+from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.results.comparison import Comparison, compare
 from batchlab.core.results.studies import knee_now, knee_of
 from batchlab.core.results.summary import NOTABLE
@@ -31,7 +32,7 @@ def most_slots(comparison: Comparison) -> Verdict:
 def no_advantage(comparison: Comparison) -> Verdict:
     """Besides the outcome, which of the usual reasons hold for these settings."""
     scenario, speedup = comparison.scenario, comparison.speedup or 1
-    static, span_ms = comparison.static, max(comparison.traffic.arrival_ns) / 1e6
+    static, span_ms = comparison.static, max(comparison.traffic.arrival_ns) / NS_PER_MS
     reasons = {
         "equal": len(set(comparison.traffic.output_tokens)) == 1 or scenario.spread <= 0.1,
         "alone": scenario.slots == 1,
