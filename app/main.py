@@ -1,5 +1,7 @@
 """What `panel serve app` runs for each visitor."""
 
-from batchlab.app.components.page import page
+from bokeh.io import curdoc
 
-page().servable(title="batchlab")
+from batchlab.app.components.page import open_page
+
+open_page(curdoc())

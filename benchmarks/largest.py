@@ -3,6 +3,7 @@
 import base64
 import gzip
 import itertools
+import json
 import random
 from functools import cache
 
@@ -30,7 +31,7 @@ async def run(visitor: Visitor) -> None:
 async def sweep(visitor: Visitor) -> None:
     for seed in itertools.count(1000):
         _accepted(await visitor.show(**RUN, seed=seed, view="explore"))
-        while not _accepted(await visitor.next_reply())["more"].get("done"):
+        while not json.loads(_accepted(await visitor.next_reply())["more"]).get("done"):
             pass
 
 

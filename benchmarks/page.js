@@ -6,7 +6,7 @@ window.WebSocket = class extends WebSocket {
     super(...args);
     this.addEventListener(
       "message",
-      ({ data }) => data.includes?.('\\"picture\\"') && pictureArrived(),
+      ({ data }) => data.byteLength && pictureArrived(data.byteLength),
     );
   }
 };

@@ -3,12 +3,10 @@ and the newest release that batchlab supports."""
 
 from typing import Any
 
-import jinja2
 import param
 from bokeh.document import Document
 from bokeh.events import Event
 from panel.custom import JSComponent
-from panel.io.resources import _env
 from panel.io.state import set_curdoc, state
 
 from batchlab.app.serving.visit import Visit
@@ -38,12 +36,6 @@ class Bridge(JSComponent):
 
     async def _handle_msg(self, data: Any) -> None:  # type: ignore[override]
         self._visit.receive(data)
-
-
-def panel_template(source: str, **values: str) -> jinja2.Template:
-    """A template that may extend Panel's base template, and so must be in Panel's environment."""
-    template: jinja2.Template = _env.from_string(source, globals=values)
-    return template
 
 
 def update_keeping_links(component: param.Parameterized, values: dict[str, Any]) -> None:

@@ -1,46 +1,34 @@
-"""The whole app: a shell of our own around one component."""
+"""The whole app as a Panel page: a shell of our own, which opens the session's websocket."""
 
 import gc
 from functools import cache
-from typing import Any
 
+import bokeh
 import jinja2
-import panel as pn
 from bokeh.document import Document
+from panel.io.state import state
 
-from batchlab.app.components.adapter import Bridge, panel_template
+from batchlab.app.components import channel
 from batchlab.app.serving import compression, connections
 from batchlab.app.web import layouts, resources
 from batchlab.app.web.figures import figure_json
 
 
-class Page(Bridge):
-    """Draws into the shell, and is the only part of batchlab that touches the address bar."""
-
-    _esm = resources.script("page")
-
-
-class Shell(pn.Template):
-    def server_doc(self, *args: Any, **kwargs: Any) -> Document:
-        """Drops Panel's stylesheets, which the hidden component does not need. They would come
-        from a CDN whenever the websocket reaches another process than the page came from."""
-        document = super().server_doc(*args, **kwargs)
-        for root in document.roots:
-            root.update(stylesheets=[])
-        return document
-
-
-def page() -> pn.Template:
+def open_page(document: Document) -> None:
+    """The document stays empty: the browser makes its own from each picture."""
     warm_up()
-    pn.extension()
-    return Shell(_shell(), items={"page": Page(margin=0)}, location=False)
+    channel.pages.add(document)
+    document.template = _shell()
+    static = f"{state.rel_path or '.'}/static"
+    document.template_variables["bokeh_url"] = f"{static}/js/bokeh.min.js?v={bokeh.__version__}"
 
 
 @cache
 def warm_up() -> None:
     """What is done once for all visitors."""
     connections.make_room()
-    compression.compress_scripts()
+    compression.compress_replies()
+    channel.take_sockets()
     figure_json("lane"), figure_json("chart"), layouts.layout("compare", ""), _shell()
     # Panel collects garbage whenever a visitor has left, and everyone waits for that. Frozen,
     # the many objects of the imported libraries are passed over.
@@ -50,5 +38,9 @@ def warm_up() -> None:
 
 @cache
 def _shell() -> jinja2.Template:
-    source = resources.read("templates", "shell.html")
-    return panel_template(source, frame=layouts.frame("page"), stylesheet=resources.stylesheet())
+    parts = {
+        "frame": layouts.frame("page"),
+        "stylesheet": resources.stylesheet(),
+        "script": resources.script("page"),
+    }
+    return resources.templates().get_template("shell.html", globals=parts)

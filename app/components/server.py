@@ -7,15 +7,15 @@ import signal
 import webbrowser
 from typing import Any
 
+from bokeh.application.handlers.function import FunctionHandler
 from bokeh.server.server import BaseServer
 from bokeh.server.tornado import BokehTornado
-from panel.io.application import build_applications
-from panel.io.server import get_static_routes
+from panel.io.application import Application
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 from tornado.web import StaticFileHandler
 
-from batchlab.app.components.page import page, warm_up
+from batchlab.app.components.page import open_page, warm_up
 from batchlab.app.serving import room
 from batchlab.app.serving.network import Site
 from batchlab.app.web import runtime
@@ -36,13 +36,12 @@ def serve(
     open_browser: bool,
     runtime_folder: str | None = None,
 ) -> None:
-    routes: list[Any] = get_static_routes({})  # type: ignore[no-untyped-call]
+    routes: list[Any] = []
     if runtime_folder:
         os.environ[runtime.ADDRESS_VARIABLE] = f"{prefix}/pyodide/"
         names = "|".join(map(re.escape, runtime.FILES))
-        routes.insert(
-            0, (f"/pyodide/({names})", _RuntimeFile, {"path": os.path.abspath(runtime_folder)})
-        )
+        folder = {"path": os.path.abspath(runtime_folder)}
+        routes.append((f"/pyodide/({names})", _RuntimeFile, folder))
     url = f"http://{site.own_host}:{site.port}{prefix}/"
     warm_up()  # The first visitor should not wait for it, and forked processes share it.
     # Nothing needs saving, and unwinding Bokeh's tasks prints warnings. Workers end by themselves.
@@ -61,8 +60,9 @@ def serve(
 async def _run(
     site: Site, prefix: str, origins: list[str], routes: list[Any], parent: int | None
 ) -> None:
+    page = Application(FunctionHandler(open_page))  # type: ignore[no-untyped-call]
     application = BokehTornado(
-        build_applications({"/": page}, title="batchlab", location=False),
+        {"/": page},
         prefix=prefix,
         extra_websocket_origins=[*site.origins, *origins],
         extra_patterns=routes,

@@ -1,25 +1,47 @@
-"""Sends scripts gzipped. Each is compressed once, since a class asks for the same few."""
+"""Sends the page and its scripts gzipped, since a class shares one Wi-Fi."""
 
 import asyncio
 import gzip
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-from tornado.web import StaticFileHandler
+from bokeh.server.views.doc_handler import DocHandler
+from tornado.web import RequestHandler, StaticFileHandler
 
 _SUFFIXES = (".js", ".mjs", ".wasm")
 
 
-def compress_scripts() -> None:
-    """Changes Tornado's class, since `panel serve` has made its routes before any of this runs."""
+def compress_replies() -> None:
+    """Changes Tornado's classes, since `panel serve` has made its routes before this runs."""
+    _compress_pages()
+    _compress_scripts()
+
+
+def _takes_gzip(handler: RequestHandler) -> bool:
+    handler.set_header("Vary", "Accept-Encoding")
+    headers = handler.request.headers
+    return "gzip" in headers.get("Accept-Encoding", "") and "Range" not in headers
+
+
+def _compress_pages() -> None:
+    """Each has a token of its own, so it is compressed anew, and quickly."""
+
+    def write(handler: DocHandler, page: str | bytes | dict[str, Any]) -> None:
+        if isinstance(page, str) and _takes_gzip(handler):
+            handler.set_header("Content-Encoding", "gzip")
+            page = gzip.compress(page.encode(), 1)
+        RequestHandler.write(handler, page)
+
+    DocHandler.write = write  # type: ignore[assignment, method-assign]
+
+
+def _compress_scripts() -> None:
+    """Each is compressed once, since a class asks for the same few."""
     send_plainly = StaticFileHandler.get
 
     async def get(handler: StaticFileHandler, path: str, include_body: bool = True) -> None:
-        headers = handler.request.headers
-        is_wanted = "gzip" in headers.get("Accept-Encoding", "") and "Range" not in headers
-        if path.endswith(_SUFFIXES):
-            handler.set_header("Vary", "Accept-Encoding")
-        if not (is_wanted and include_body and path.endswith(_SUFFIXES)):
+        if not (path.endswith(_SUFFIXES) and _takes_gzip(handler) and include_body):
             return await send_plainly(handler, path, include_body)
         # As for HEAD, this checks the path and the browser's cache, and sets the headers.
         handler.request.method = "HEAD"

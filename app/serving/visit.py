@@ -53,7 +53,7 @@ class Visit:
         self.state: State | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
-    def receive(self, text: str) -> None:
+    def receive(self, text: str | bytes) -> None:
         """A new message cancels whatever an earlier one for the same thing is still doing."""
         message = json.loads(text)
         thing = f"answer to {message['kind']}{message.get('what', '')}"
@@ -212,10 +212,6 @@ class Visit:
         """What a browser needs to run its visitor's code itself. That code is never sent here."""
         reply(**runtime.setup(NOTHING_PACKED, runtime.address()))
 
-    async def _leave(self, message: Message, reply: Callable[..., None]) -> None:
-        """Bokeh would notice a closed tab only after half a minute."""
-        self.close()
-
     async def _ping(self, message: Message, reply: Callable[..., None]) -> None:
         reply()
 
@@ -229,7 +225,6 @@ _HANDLERS = {
     "steps": Visit._steps,
     "address": Visit._address,
     "python": Visit._python,
-    "leave": Visit._leave,
     "ping": Visit._ping,
 }
 

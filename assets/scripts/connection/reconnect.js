@@ -4,12 +4,16 @@ import { addressOf } from "./address.js";
 const SILENCE_MS = 6000;
 const RETRY_MS = 1500;
 const HIDDEN_TICK_MS = 90000; // A hidden tab's timers may run only once a minute.
+const MOST_TRIES = 2;
+const REFUSED =
+  "The server is running, but will not talk to this page. It accepts only the addresses that it " +
+  "was started with, and a proxy must let websockets through. Its log may say more.";
 
-/** @param {import("../app.js").App} app @param {any} bokehDocument */
-export function wireReconnection(app, bokehDocument) {
+/** @param {import("../app.js").App} app @param {{socket: WebSocket, isAdmitted: boolean}} backend */
+export function wireReconnection(app, backend) {
   const { client } = app;
   // A static file, since asking for the page itself would make the server build one.
-  const probe = document.querySelector("script[src*='bokeh.min.js']")?.src ?? location.href;
+  const bokeh = document.querySelector("[data-bokeh]");
   let closed = false;
   let unanswered = false; // A ping is under way.
   let recovering = false;
@@ -22,12 +26,15 @@ export function wireReconnection(app, bokehDocument) {
 
   async function serverAnswers() {
     const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) };
-    return (await fetch(probe, options).catch(() => null))?.ok;
+    return (await fetch(bokeh.src, options).catch(() => null))?.ok;
   }
 
   async function recover() {
     if (recovering || leaving) return;
     recovering = true;
+    // A page from a long sleep has an expired token, which a reload cures. A refusal it does not.
+    const isRefused = closed && !backend.isAdmitted && history.state?.tries >= MOST_TRIES;
+    if (isRefused && (await serverAnswers())) return giveUp();
     app.say(
       "The connection to the server is lost. This page will reconnect by itself, with the same settings.",
     );
@@ -43,14 +50,20 @@ export function wireReconnection(app, bokehDocument) {
   }
 
   function reload() {
-    const entry = { ...history.state, pending: client.pending };
-    if (app.state) history.replaceState(entry, "", addressOf(Object.fromEntries(client.query)));
+    const tries = backend.isAdmitted ? 0 : (history.state?.tries ?? 0) + 1;
+    const address = app.state ? addressOf(Object.fromEntries(client.query)) : location.href;
+    history.replaceState({ ...history.state, pending: client.pending, tries }, "", address);
     location.reload();
+  }
+
+  function giveUp() {
+    app.main.hidden = true;
+    app.refuse([REFUSED]);
   }
 
   /** After a sleep, a dead socket can look open. */
   async function check() {
-    if (isLost() || recovering) return;
+    if (isLost() || recovering || !backend.isAdmitted) return;
     unanswered = true;
     const timer = setTimeout(recover, SILENCE_MS);
     await client.ask("ping");
@@ -68,13 +81,13 @@ export function wireReconnection(app, bokehDocument) {
     lastTick = Date.now();
   }, 1000);
   addEventListener("online", check);
-  addEventListener("pagehide", () => {
-    leaving = true;
-    if (!closed) client.ask("leave");
-  });
+  addEventListener("pagehide", () => (leaving = true));
   addEventListener("pageshow", (event) => event.persisted && location.reload());
-  bokehDocument.on_event("connection_lost", () => {
+  const lose = () => {
     closed = true;
     recover();
-  });
+  };
+  backend.socket.addEventListener("close", lose);
+  bokeh.addEventListener("error", lose);
+  if (bokeh.dataset.failed) lose();
 }

@@ -1,16 +1,13 @@
 // The entry point of the served app.
 import { wireAddress } from "../connection/address.js";
 import { App, reportHeight } from "../app.js";
-import { bridgeTo } from "../connection/bridge.js";
 import { wireReconnection } from "../connection/reconnect.js";
+import { openSocket } from "../connection/socket.js";
 import { wireShare } from "../sharing/share.js";
 
-/** @param {{model: any}} component */
-export function render({ model }) {
-  const root = document.querySelector(".batchlab");
-  const app = new App(root, bridgeTo(model), document);
-  reportHeight(root);
-  wireShare(app);
-  wireReconnection(app, model.document);
-  wireAddress(app);
-}
+const servedBackend = openSocket();
+const served = new App(document.querySelector(".batchlab"), servedBackend, document);
+reportHeight(served.root);
+wireShare(served);
+wireReconnection(served, servedBackend);
+wireAddress(served);

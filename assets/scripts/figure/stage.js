@@ -17,6 +17,12 @@ function stepSpot({ steps, side }, row) {
   return { tip: lines.join("\n"), go: { view: "inspect", policy: side, step: String(at("step")) } };
 }
 
+/** The served page starts without it. */
+const bokehLoaded = () =>
+  new Promise((resolve) =>
+    document.querySelector("[data-bokeh]").addEventListener("load", resolve),
+  );
+
 /** Fires "placed" once its `frame` is known, and whenever that or the picture has changed. */
 export class Stage extends EventTarget {
   #view;
@@ -48,6 +54,7 @@ export class Stage extends EventTarget {
   }
 
   async #embed() {
+    if (!globalThis.Bokeh) await bokehLoaded();
     // Bokeh keeps views by id, so each copy of a figure needs ids of its own.
     const item = JSON.parse(
       this.figure.replace(/"p(\d+)"/g, `"${Math.random().toString(36).slice(2)}-$1"`),

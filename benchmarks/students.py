@@ -1,0 +1,69 @@
+"""What a student does in class, as docs/teaching.md has it. Each notes how long they wait."""
+
+import asyncio
+import json
+import random
+import time
+
+from batchlab.core.inputs.options import OPTIONS
+from benchmarks.visitor import Json, Visitor
+
+MOVES = 20
+MOVE_EVERY_S = 2
+STEP_EVERY_S = 1
+GUESSES = 10
+GUESS_EVERY_S = (2, 10)
+
+
+class Student:
+    def __init__(self, visitor: Visitor, number: int) -> None:
+        self._visitor, self._draw = visitor, random.Random(number)
+        self._seed = self._draw.randrange(10**6)
+        self._due = time.monotonic()
+        self.waits_ms: list[float] = []
+        self.stills = 0  # How many of the pictures came ahead of their playback.
+
+    async def move_sliders(self) -> None:
+        pauses = [self._draw.uniform(0, MOVE_EVERY_S), *[MOVE_EVERY_S] * (MOVES - 1)]
+        for pause_s in pauses:
+            name = self._draw.choice(("slots", "seed", "chunk"))
+            value = self._draw.choice(OPTIONS[name].slider)
+            reply = await self._show_after(pause_s, **{name: value})
+            assert reply["state"]["values"][name] == value
+            self.stills += '"is_still":true' in reply["picture"]
+
+    async def explore(self) -> None:
+        """The whole class at the same instant. The wait lasts until the heat map is complete."""
+        await self._visitor.show(view="explore", seed=self._seed)
+        while not (more := json.loads((await self._visitor.next_reply())["more"])).get("done"):
+            pass
+        self._note_wait()
+        assert str(self._seed) in (row[0] for row in more["charts"]["heat"]["table"]["rows"])
+
+    async def inspect(self) -> None:
+        await self._show_after(self._draw.uniform(0, STEP_EVERY_S), view="inspect", seed=self._seed)
+        for step in range(MOVES):
+            reply = await self._show_after(STEP_EVERY_S, step=step)
+            assert reply["state"]["values"]["step"] == step
+
+    async def guess_slots(self) -> None:
+        """Doubles a first guess of their own until the promise breaks, then halves the difference,
+        as the exercise says. Whoever is right starts again."""
+        await self._show_after(self._draw.uniform(0, GUESS_EVERY_S[0]), scene="exercise-slots")
+        under, over = 0, 0
+        for _ in range(GUESSES):
+            guess = (under + over) // 2 if over else 2 * under or self._draw.randint(2, 100)
+            reply = await self._show_after(self._draw.uniform(*GUESS_EVERY_S), slots=guess)
+            (outcome,) = json.loads(reply["picture"])["verdict"]["outcome"]
+            under, over = {"under": (guess, over), "right": (0, 0)}.get(outcome, (under, guess))
+
+    async def _show_after(self, pause_s: float, **changes: object) -> Json:
+        """A wait counts from when the move was due, so that a slow server gets no fewer."""
+        self._due += pause_s
+        await asyncio.sleep(self._due - time.monotonic())
+        reply = await self._visitor.show(**changes)
+        self._note_wait()
+        return reply
+
+    def _note_wait(self) -> None:
+        self.waits_ms.append((time.monotonic() - self._due) * 1000)
