@@ -28,7 +28,7 @@ class Student:
         for pause_s in pauses:
             name = self._draw.choice(("slots", "seed", "chunk"))
             value = self._draw.choice(OPTIONS[name].slider)
-            reply = await self._show_after(pause_s, **{name: value})
+            reply = await self._show_after(pause_s, True, **{name: value})
             assert reply["state"]["values"][name] == value
             self.stills += '"is_still":true' in reply["picture"]
 
@@ -57,11 +57,11 @@ class Student:
             (outcome,) = json.loads(reply["picture"])["verdict"]["outcome"]
             under, over = {"under": (guess, over), "right": (0, 0)}.get(outcome, (under, guess))
 
-    async def _show_after(self, pause_s: float, **changes: object) -> Json:
+    async def _show_after(self, pause_s: float, by_slider: bool = False, **changes: object) -> Json:
         """A wait counts from when the move was due, so that a slow server gets no fewer."""
         self._due += pause_s
         await asyncio.sleep(self._due - time.monotonic())
-        reply = await self._visitor.show(**changes)
+        reply = await self._visitor.show(by_slider, **changes)
         self._note_wait()
         return reply
 

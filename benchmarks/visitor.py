@@ -60,9 +60,9 @@ class Visitor:
         for connection in self._kept:
             connection.close()
 
-    async def show(self, **changes: object) -> Json:
+    async def show(self, by_slider: bool = False, **changes: object) -> Json:
         texts = {name: str(value) for name, value in changes.items()}
-        reply = await self.ask("show", changes=texts, layout=self.layout)
+        reply = await self.ask("show", changes=texts, layout=self.layout, may_be_still=by_slider)
         if "state" in reply:
             self.query = reply["state"]["query"]
             self.layout = reply["layout"]["key"] if "layout" in reply else self.layout

@@ -56,6 +56,8 @@ class Results:
 def _result_bytes(result: Any) -> int:
     if isinstance(result, list):
         return len(result) * _BYTES_PER_SWEEP_ROW
+    if isinstance(result, tuple):
+        return sys.getsizeof(result) + sum(map(_result_bytes, result))
     return sys.getsizeof(result)
 
 

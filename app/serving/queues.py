@@ -67,10 +67,14 @@ class JobQueue:
         self._queue: PriorityQueue[_Job] = PriorityQueue()
         self.workers: list[Worker] = []
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether a job is waiting for a worker."""
+        return not self._queue.empty()
+
     def submit(self, job: _Job) -> None:
         """Workers are added only when needed. Their threads would not survive the server's fork."""
-        is_behind = not self._queue.empty() and len(self.workers) < self._most_workers
-        if is_behind or not self.workers:
+        if not self.workers or (self.is_behind and len(self.workers) < self._most_workers):
             self.workers.append(worker := Worker(self._niceness, self._most_s))
             threading.Thread(target=self._feed, args=(worker,), daemon=True).start()
         self._queue.put(job)
@@ -85,8 +89,8 @@ class JobQueue:
 
 # A slider's picture takes some milliseconds, so a whole class keeps a core busy.
 SMALL = JobQueue(Limits(40, 1500, 300, 3000, 5000), idle_s=None, most_workers=2)
-QUICK = JobQueue(Limits(2000, 600_000, 12_000, 30_000, 100_000), niceness=5)
-BACKGROUND = JobQueue(QUICK.limits, niceness=19)
+QUICK = JobQueue(Limits(2000, 600_000, 12_000, 30_000, 100_000), niceness=5, most_workers=2)
+BACKGROUND = JobQueue(QUICK.limits, niceness=19, most_workers=2)
 LONG = JobQueue(PAGE_LIMITS, niceness=15)
 OWN_CODE = JobQueue(PAGE_LIMITS, niceness=5, most_workers=2, most_s=15)
 

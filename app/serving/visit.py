@@ -5,36 +5,34 @@ import base64
 import json
 import logging
 import re
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
-from batchlab.app.serving import queues, room, uploads, watched
-from batchlab.app.serving.queues import BACKGROUND, LONG, QUICK, SMALL, JobQueue
+from batchlab.app.serving import drawing, queues, room, uploads, watched
+from batchlab.app.serving.queues import BACKGROUND, LONG, QUICK
 from batchlab.app.serving.runs import simulated
-from batchlab.app.web import export, layouts, runtime, teaching
+from batchlab.app.web import export, runtime, teaching
 from batchlab.app.web.replies import layout_key, showing
 from batchlab.core.errors import InputError, SchedulerError, TooLargeError
 from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation import pictures
 from batchlab.core.presentation.charts.seeds import standing
-from batchlab.core.presentation.messages import Picture
 from batchlab.core.presentation.own_values import Own
 from batchlab.core.presentation.standalone import NOTHING_PACKED
 from batchlab.core.presentation.state import State, fallbacks, past_the_limit, resolve
 from batchlab.core.presentation.views import explore
+from batchlab.core.presentation.views.inspect import NOT_YET
 from batchlab.core.presentation.views.real_run import fitted
-from batchlab.core.results.studies import Exploration, Job, seed_study
+from batchlab.core.results.studies import Exploration, seed_study
 from batchlab.core.scenarios.model_configs import read_config
 
-T = TypeVar("T")
 Message = dict[str, Any]  # From a browser, and so not to be trusted to have any shape.
 
 SETTLE_S = 0.4  # Sweeps wait this long, so that a drag does not start one at every notch.
 REST_S = 1  # And a seed's rank this long, so that stepping through values does not either.
-REDRAW_S = 0.3
+EXECUTION_S = 0.4
 CROWD = 5  # If this many other pictures are asked for meanwhile, a whole class is at work.
 SETTLE_IN_CROWD_S = 3
 MOST_OWN = 8
@@ -51,16 +49,21 @@ class Visit:
         self._send, self.trace = send, trace
         self.own: tuple[Own, ...] = ()
         self.state: State | None = None
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._tasks: dict[str, asyncio.Task[Any]] = {}
+        self._executing: tuple[object, ...] = ()
 
     def receive(self, text: str | bytes) -> None:
         """A new message cancels whatever an earlier one for the same thing is still doing."""
         message = json.loads(text)
         thing = f"answer to {message['kind']}{message.get('what', '')}"
+        if message["kind"] in _HANDLERS and message.get("what", "") in ("", *_DOWNLOADS):
+            self._start(thing, self._answer(message))
+
+    def _start(self, thing: str, work: Coroutine[Any, Any, Any]) -> None:
         if earlier := self._tasks.get(thing):
             earlier.cancel()
-        if message["kind"] in _HANDLERS and message.get("what", "") in ("", *_DOWNLOADS):
-            self._tasks[thing] = asyncio.ensure_future(self._answer(message))
+        self._tasks[thing] = task = asyncio.ensure_future(work)
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Mark it seen.
 
     def close(self) -> None:
         for task in self._tasks.values():
@@ -81,22 +84,25 @@ class Visit:
     async def _show(self, message: Message, reply: Callable[..., None]) -> None:
         Visit._pictures_asked += 1
         if "watch" not in self._tasks:
-            saves = watched.on_each_save(lambda: self._send('{"kind": "stale"}'))
-            self._tasks["watch"] = asyncio.ensure_future(saves)
+            self._start("watch", watched.on_each_save(lambda: self._send('{"kind": "stale"}')))
         state, picture = await self._picture_or_fallback(message)
         is_same_question = self.state and _question(self.state) == _question(state)
         self.state = state
-        html = None if message.get("layout") == layout_key(state) else await _layout(state)
+        html = None if message.get("layout") == layout_key(state) else await drawing.layout(state)
         reply(**showing(state, picture, html))
         if state.view == "explore":
             await asyncio.sleep(SETTLE_S if is_same_question else 0)
-            await self._explore(state, lambda more: reply(more=more))
+            await drawing.explore(state, lambda more: reply(more=more))
+        elif state.view == "inspect":
+            executed = await asyncio.shield(self._tasks["execution"])
+            if (whole := await drawing.step(state, executed)) != picture:
+                reply(more=whole)
         elif state.layout == "compare" and state.query.get("rows") == "all":
             if state.scenario.has_own_sides:
                 return  # The rank is of the speed-up, which other sides may not be about.
             await self._settle()
-            if sentence := standing(await seed_study(state.scenario, _run_job)):
-                reply(more={"standing": sentence})
+            if sentence := standing(await seed_study(state.scenario, drawing.run_job)):
+                reply(more=pictures.as_json({"standing": sentence}))
 
     async def _settle(self) -> None:
         """A seed's rank costs fifty runs, so in a crowd it is only for those who stop to read."""
@@ -116,7 +122,7 @@ class Visit:
     async def _picture_or_fallback(self, message: Message) -> tuple[State, str]:
         state, asked = self._state_of(message), (message["query"], message["changes"])
         try:
-            return state, await _picture(state)
+            return state, await self._picture(state, bool(message.get("may_be_still")))
         except SchedulerError as error:
             others = (
                 o._replace(value="engine") if o.option == "scheduler" else o for o in state.own
@@ -127,28 +133,25 @@ class Visit:
                 *state.alerts,
                 f"{told} Until that is mended, the engine's own rule is shown.",
             )
-            return replace(state, alerts=alerts), await _picture(state)
+            return replace(state, alerts=alerts), await self._picture(state)
         except TooLargeError as error:
             *earlier, defaults = fallbacks(*asked, teaching.exhibits(), state, error)
         for state in earlier:
             with suppress(TooLargeError):
-                return state, await _picture(state)
-        return defaults, await _picture(defaults)
+                return state, await self._picture(state)
+        return defaults, await self._picture(defaults)
 
-    async def _explore(self, state: State, send: Callable[[Picture], None]) -> None:
-        next_redraw = time.monotonic() + REDRAW_S
-
-        async def run(job: Job[T]) -> T:
-            nonlocal next_redraw
-            if time.monotonic() > next_redraw:
-                send(inquiry.picture())
-                next_redraw = time.monotonic() + REDRAW_S
-            await asyncio.sleep(0)  # Cached results never wait, and others need a turn.
-            return await _run_job(job)
-
-        inquiry = explore.Inquiry(state.scenario, state.settings, run)
-        await inquiry.run()
-        send(inquiry.picture())
+    async def _picture(self, state: State, may_be_still: bool = False) -> str:
+        """Inspect does not wait long for its token ids. Stepping on leaves their job its turn."""
+        if state.exhibit.picture != "inspect":
+            return await drawing.picture(state, may_be_still)
+        if self._executing != _run_on_show(state):
+            self._executing = _run_on_show(state)
+            self._start("execution", drawing.execution(state))
+        execution = self._tasks["execution"]
+        if not execution.done():
+            await asyncio.wait([execution], timeout=0 if BACKGROUND.is_behind else EXECUTION_S)
+        return await drawing.step(state, execution.result() if execution.done() else NOT_YET)
 
     async def _upload(self, message: Message, reply: Callable[..., None]) -> None:
         """The trace is kept only once it has been read and has run. No file at all removes it."""
@@ -165,7 +168,7 @@ class Visit:
                 self.own + watched.current(),
             )
             try:
-                await _picture(state)
+                await drawing.picture(state)
             except TooLargeError as error:
                 raise TooLargeError(past_the_limit(error, state.scenario)) from None
         self.trace = trace
@@ -186,7 +189,7 @@ class Visit:
     async def _download(self, message: Message, reply: Callable[..., None]) -> None:
         state = self._state_of(message)
         if message["what"] == "sweeps":
-            exploration = Exploration(state.scenario, state.settings.target, _run_job)
+            exploration = Exploration(state.scenario, state.settings.target, drawing.run_job)
             await exploration.run()
             reply(text=explore.exploration_csv(exploration))
         elif message["what"] == "requests":
@@ -194,15 +197,13 @@ class Visit:
             reply(text=await simulated(scenario, (QUICK, LONG), pictures.requests_table, scenario))
         else:
             saved = export.exportable(state)
-            drawn = [await _finished_picture(each) for _, each in export.variants(saved)]
-            reply(text=export.page(saved, drawn, await _layout(saved)))
+            drawn = [await drawing.finished_picture(each) for _, each in export.variants(saved)]
+            reply(text=export.page(saved, drawn, await drawing.layout(saved)))
 
     async def _steps(self, message: Message, reply: Callable[..., None]) -> None:
         state = self._state_of(message)
         asked = (state.scenario, state.settings, float(message["at"]))
-        reply(
-            steps=await simulated(state.scenario, (SMALL, QUICK, LONG), pictures.steps_near, *asked)
-        )
+        reply(steps=await simulated(state.scenario, drawing.BY_SIZE, pictures.steps_near, *asked))
 
     async def _address(self, message: Message, reply: Callable[..., None]) -> None:
         link = room.for_the_room(message["link"])
@@ -229,38 +230,9 @@ _HANDLERS = {
 }
 
 
-def _queues_for(state: State) -> tuple[JobQueue, ...]:
-    exhibit = state.exhibit
-    if exhibit.picture == "knee" or exhibit.exercise == "most-slots":  # These make many runs.
-        return (BACKGROUND, LONG)
-    return (QUICK, LONG) if exhibit.picture == "inspect" else (SMALL, QUICK, LONG)
-
-
 def _question(state: State) -> tuple[str, str]:
     return state.view, state.settings.question
 
 
-async def _finished_picture(state: State) -> str:
-    picture = await _picture(state)
-    if state.view != "explore":
-        return picture
-    inquiry = explore.Inquiry(state.scenario, state.settings, _run_job)
-    await inquiry.run()
-    return json.dumps(json.loads(picture) | inquiry.picture())
-
-
-async def _layout(state: State) -> str:
-    if state.view in ("lesson", "quiz"):  # Their texts quote the simulator.
-        return await queues.shared(BACKGROUND, layouts.layout, state.view, state.scene)
-    return layouts.layout(state.layout, state.scene)
-
-
-async def _picture(state: State) -> str:
-    if state.view == "quiz":
-        return "{}"
-    arguments = (state.scenario, state.settings, state.exhibit)
-    return await simulated(state.scenario, _queues_for(state), pictures.draw, *arguments)
-
-
-async def _run_job(job: Job[T]) -> T:
-    return await simulated(job.scenario, (BACKGROUND, LONG), pictures.study_job, job, can_wait=True)
+def _run_on_show(state: State) -> tuple[object, ...]:
+    return state.scenario, state.settings.side, state.settings.sampler

@@ -62,6 +62,8 @@ export class App extends EventTarget {
     root.addEventListener("pointerdown", ({ target }) => {
       this.#inHand = target.closest("input[type=range]");
     });
+    for (const type of ["pointermove", "pointerdown", "focusin"])
+      on(root, type, ".player", () => this.completed());
     on(root, "click", "[data-theme-switch]", () => {
       const theme =
         (root.dataset.theme || (darkScheme.matches ? "dark" : "light")) === "dark"
@@ -151,6 +153,12 @@ export class App extends EventTarget {
       await new Promise((resolve) => this.#waiting.push(resolve));
   }
 
+  /** In a crowd, a slider's picture comes still. This fetches what playback and the pointer need. */
+  async completed() {
+    if (this.picture.is_still && !this.client.pending.length) this.client.change({});
+    await this.settled();
+  }
+
   remove() {
     this.player?.pause();
     for (const stage of this.stages.values()) stage.remove();
@@ -173,13 +181,13 @@ export class App extends EventTarget {
     const [player, overview, quiz] = [".player", ".overview", ".quiz"].map((part) =>
       this.main.querySelector(part),
     );
-    this.player = player && new Player(player, this.stages, (at) => this.#stepsNear(at));
+    this.player = player && new Player(player, this);
     this.#overview = overview && new Overview(overview, this.stages.get("overview"), this.client);
     if (quiz) startQuiz(quiz);
   }
 
   /** @param {number} at */
-  async #stepsNear(at) {
+  async stepsNear(at) {
     await this.settled();
     try {
       return JSON.parse((await this.client.ask("steps", { at })).steps);

@@ -339,6 +339,8 @@ class Picture(TypedDict, total=False):
     rows: list[VersusRow]
     telling_rows: list[str]  # The keys of those that show until the reader asks for others.
     many: bool
+    in_rows: bool  # Whether each request has a bar of its own.
+    is_still: bool  # Whether it lacks what only playback, the pointer and Details need.
     playback: Playback
     cast: Cast | None
     loops: dict[str, Loop]
@@ -355,7 +357,7 @@ class Picture(TypedDict, total=False):
     ragged: Ragged
     shapes: Shapes
     pool: PoolPicture
-    outputs: Outputs
+    outputs: Outputs | None
     unexecuted: str
     # A real run beside its simulation.
     errors: TextTable

@@ -17,7 +17,7 @@ from batchlab.core.presentation.views.blurbs import blurb
 from batchlab.core.presentation.views.chats import chats
 from batchlab.core.presentation.views.compare import close_up, timelines
 from batchlab.core.presentation.views.explore import explore
-from batchlab.core.presentation.views.inspect import inside
+from batchlab.core.presentation.views.inspect import Executed, execution_of, inside
 from batchlab.core.presentation.views.lab import lab
 from batchlab.core.presentation.views.real_run import real_run
 from batchlab.core.results import small_print
@@ -32,7 +32,26 @@ T = TypeVar("T")
 
 def draw(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
     comparison = compared(scenario, limits)
-    picture, sides = _picture(comparison, settings, exhibit), comparison.sides
+    return _with_small_print(_picture(comparison, settings, exhibit), comparison)
+
+
+def draw_still(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
+    """Timelines that look the same, but cannot be played or pointed at, for half the cost."""
+    comparison = compared(scenario, limits)
+    return _with_small_print(timelines(comparison, settings, exhibit, is_still=True), comparison)
+
+
+def draw_step(scenario: Scenario, settings: Settings, executed: Executed, limits: Limits) -> str:
+    comparison = compared(scenario, limits)
+    return _with_small_print(inside(comparison, settings, executed), comparison)
+
+
+def execute(scenario: Scenario, side: int, sampler: str, limits: Limits) -> Executed:
+    return execution_of(compared(scenario, limits).sides[side].run, sampler)
+
+
+def _with_small_print(picture: Picture, comparison: Comparison) -> str:
+    scenario, sides = comparison.scenario, comparison.sides
     picture["setting"] = small_print.setting(scenario)
     picture["engine"] = ENGINES[sides[1].scenario.engine].summary
     picture["notes"] = [*small_print.notes(sides), *caveats(scenario), *picture.get("notes", [])]
@@ -43,7 +62,11 @@ def draw(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limit
         for side, other in (sides, sides[::-1])
     )
     picture["sides"] = dict(zip(SIDE_NAMES, names, strict=True))
-    return json.dumps(picture, separators=(",", ":"), allow_nan=False)
+    return as_json(picture)
+
+
+def as_json(picture: Picture) -> str:
+    return json.dumps(picture, separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 def requests_table(scenario: Scenario, limits: Limits) -> str:

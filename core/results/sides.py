@@ -1,6 +1,7 @@
 """A comparison has two sides. They serve the same requests, and differ in how."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from batchlab.core.results.metrics import Result
 from batchlab.core.scenarios.scenario import Scenario
@@ -52,7 +53,7 @@ class TwoResults:
     def continuous(self) -> Result:
         return self._of_default_pair("continuous")
 
-    @property
+    @cached_property
     def speedup(self) -> float | None:
         """How many times sooner `b` finishes. None if nothing ran, or if one side rejects more."""
         if not self.b.duration_ms or self.a.rejected != self.b.rejected:

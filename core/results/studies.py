@@ -11,7 +11,7 @@ from batchlab.core.errors import InputError
 from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.results.saturation import Saturation
-from batchlab.core.results.sweeps import SweepRow, tasks_for
+from batchlab.core.results.sweeps import SweepRow, Task, tasks_for
 from batchlab.core.scenarios.names import differences
 from batchlab.core.scenarios.scenario import Scenario, effort, unused_options
 
@@ -42,9 +42,26 @@ class Runner(Protocol):
     async def __call__(self, job: Job[T]) -> T: ...
 
 
+@dataclass(frozen=True)
+class _OneSeed:
+    """A scenario's own traffic at several values of an option."""
+
+    scenario: Scenario
+    option: str
+    values: tuple[float, ...]
+
+    def __call__(self, limits: Limits) -> list[SweepRow]:
+        variants = (self.scenario.replace(**{self.option: value}) for value in self.values)
+        return [row for variant in variants for row in Task(variant, self.option, 1)(limits)]
+
+
 @dataclass
 class Study:
-    """One option swept, and what has come in so far."""
+    """One option swept, and what has come in so far.
+
+    Its seeds count up from 0, and the scenario's own takes the last one's place if it is not among
+    them. So students who each have a seed of their own share all the other runs.
+    """
 
     scenario: Scenario
     option: str
@@ -57,6 +74,7 @@ class Study:
     planned: int = 1
     tried: int = 0
     done: bool = False
+    _own_rows: dict[float, SweepRow] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         """A side that overrode the swept option would not follow it, so both share the lower's."""
@@ -69,16 +87,16 @@ class Study:
     async def over(self, values: Iterable[float]) -> None:
         values = [value for value in values if value not in self.rows]
         self.planned = self.tried + len(values)
+        if 1 < self.seeds <= self.scenario.seed:
+            with suppress(InputError):  # Then `at` finds out which values are refused.
+                rows = await self.run(_OneSeed(self.scenario, self.option, tuple(values)))
+                self._own_rows = dict(zip(values, rows, strict=True))
         for value in values:
             await self.at(value)
 
     async def at(self, value: float) -> list[SweepRow]:
-        first = min(self.scenario.seed // self.seeds * self.seeds, 2**32 - self.seeds)
-        rows: list[SweepRow] = []
         try:
-            variant = self.scenario.replace(**{self.option: value, "seed": first})
-            for task in tasks_for(variant, self.option, self.seeds):
-                rows += await self.run(task)
+            rows = await self._rows_at(value)
         except InputError:
             rows = []
             self.refused.append(value)
@@ -88,6 +106,18 @@ class Study:
         if ran := [row for row in rows if row.b.completed]:
             self.results = dict(sorted({**self.results, value: ran}.items()))
         return rows
+
+    async def _rows_at(self, value: float) -> list[SweepRow]:
+        rows: list[SweepRow] = []
+        if self.seeds > 1:
+            variant = self.scenario.replace(**{self.option: value, "seed": 0})
+            for task in tasks_for(variant, self.option, self.seeds):
+                rows += await self.run(task)
+        if self.scenario.seed < len(rows):
+            return rows
+        if value in self._own_rows:
+            return [*rows[:-1], self._own_rows[value]]
+        return rows[:-1] + await self.run(_OneSeed(self.scenario, self.option, (value,)))
 
     def rejected(self, value: float) -> int:
         """The most requests that any seed's run rejects at this value."""
@@ -194,7 +224,7 @@ class Exploration:
 
 
 async def seed_study(scenario: Scenario, run: Runner) -> Study:
-    """The scenario under the fifty seeds around its own, or fewer if it is large."""
+    """The scenario under fifty seeds, or fewer if it is large."""
     study = Study(scenario, "slots", run, seeds_for(scenario, 1, EFFORT_PER_RANK))
     if study.seeds >= 10:
         await study.at(scenario.slots)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from batchlab.core.errors import OptionError, TooLargeError
@@ -30,7 +31,7 @@ class SweepRow(TwoResults):
     a: Result
     b: Result
 
-    @property
+    @cached_property
     def rejected(self) -> int:
         """On the side that rejects more."""
         return max(self.a.rejected, self.b.rejected)
@@ -104,6 +105,8 @@ def plan(scenario: Scenario, over: str, values: Sequence[object], seeds: int) ->
 
 def tasks_for(variant: Scenario, over: str, seeds: int) -> list[Task]:
     size = max(1, EFFORT_PER_TASK // effort(variant))
+    if seeds <= size:
+        return [Task(variant, over, seeds)]
     return [
         Task(variant.replace(seed=variant.seed + first), over, min(size, seeds - first))
         for first in range(0, seeds, size)

@@ -13,6 +13,7 @@ export class Client {
   #latest = null; // The latest request for a picture.
   #timer = null;
   #dirty = false;
+  #mayBeStill = false;
   /** @type {[string, string][]} */ query = [];
   /** @type {Changes[]} Not yet answered, in order: a refusal must undo only its own. */
   pending = [];
@@ -42,13 +43,19 @@ export class Client {
   /** @param {Iterable<[string, string]>} query @param {Changes[]} pending */
   open(query, pending = []) {
     Object.assign(this, { query: [...query], pending });
-    this.#dirty = true;
-    this.#flush();
+    this.#want(false);
   }
 
-  /** @param {Changes} changes */
-  change(changes) {
+  /** @param {Changes} changes
+   * @param {boolean} mayBeStill Whether a busy server may leave out what only a closer look needs */
+  change(changes, mayBeStill = false) {
     this.pending.push(changes);
+    this.#want(mayBeStill);
+  }
+
+  /** @param {boolean} mayBeStill */
+  #want(mayBeStill) {
+    this.#mayBeStill = mayBeStill;
     this.#dirty = true;
     this.#flush();
   }
@@ -76,7 +83,7 @@ export class Client {
     this.#handlers.busy(true);
     const { query, pending, layout, aside } = this;
     this.#latest = { kind: "show", id: ++this.#id, query, changes: [...pending], layout, aside };
-    this.#send(this.#latest);
+    this.#send({ ...this.#latest, may_be_still: this.#mayBeStill });
   }
 
   #release() {
@@ -95,7 +102,7 @@ export class Client {
       return asked?.reject(Object.assign(new Error(message.error), { header: message.header }));
     }
     if (message.id !== this.#latest?.id) return;
-    if (message.more) return this.#handlers.more(message.more);
+    if (message.more) return this.#handlers.more(JSON.parse(message.more));
     if (this.#latest.query === this.query) {
       this.pending.splice(0, this.#latest.changes.length);
       if (message.state) this.query = Object.entries(message.state.query);

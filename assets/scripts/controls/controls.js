@@ -54,7 +54,8 @@ export function wireControls(app) {
 /** @param {import("../app.js").App} app @param {HTMLInputElement} slider @param {number} value */
 function slide(app, slider, value) {
   slider.dataset.value = value;
-  app.client.change({ [slider.name]: String(value) });
+  const mayBeStill = !app.player?.isPlaying && app.main.dataset.strips !== "all";
+  app.client.change({ [slider.name]: String(value) }, mayBeStill);
 }
 
 /** Where an arrow key leads from a typed value that is not one of the slider's stops.

@@ -19,17 +19,17 @@ function timeAt(clock, at) {
 export class Player {
   #picture;
   #closeUp = null; // Every step near the playhead, where the playback has only some.
-  #stepsNear;
+  #app;
   #followers;
   #nudging = Promise.resolve();
   #frame = null;
   at = 0;
 
-  /** @param {HTMLElement} element @param {Map<string, import("../figure/stage.js").Stage>} stages
-   * @param {(at: number) => Promise<any>} stepsNear */
-  constructor(element, stages, stepsNear) {
+  /** @param {HTMLElement} element @param {import("../app.js").App} app */
+  constructor(element, app) {
+    const { stages } = app;
     this.element = element;
-    this.#stepsNear = stepsNear;
+    this.#app = app;
     this.#followers = followersIn(element);
     const find = (selector) => element.querySelector(selector);
     const parts = ["play", "scrub", "clock", "speed", "spoken"].map((name) =>
@@ -80,7 +80,8 @@ export class Player {
     lane.show(this.moment);
   }
 
-  toggle() {
+  async toggle() {
+    if (this.#picture.is_still) await this.#app.completed();
     if (this.#frame) return this.pause();
     if (this.isFinished || this.at === this.#playback.opens_at) this.#move(this.#playback.start);
     this.#name("Pause");
@@ -132,12 +133,13 @@ export class Player {
 
   /** @param {number} by */
   async #step(by) {
+    if (this.#picture.is_still) await this.#app.completed();
     const playback = this.#playback;
     const next = ({ stops }) =>
       by > 0 ? stops.find((at) => at > this.at) : stops.findLast((at) => at < this.at);
     if (next(playback) === undefined) return;
     if (!this.#finest.every_step || next(this.#finest) === undefined) {
-      const closeUp = await this.#stepsNear(this.at);
+      const closeUp = await this.#app.stepsNear(this.at);
       if (playback !== this.#playback) return;
       this.#closeUp = closeUp;
     }
@@ -169,7 +171,7 @@ export class Player {
   /** @param {number} to @param {number} elapsed The milliseconds since the frame before */
   #move(to, elapsed = Infinity) {
     const { start, end } = this.#playback;
-    this.at = to >= end - 1e-6 ? end : Math.max(start, to);
+    this.at = to >= end - 1e-6 || this.#picture.is_still ? end : Math.max(start, to);
     const moment = { ...this.moment, ...(prefersStillness() ? {} : { elapsed }) };
     setText(this.clock, this.#clockText(moment.at));
     this.scrub.value = moment.at;

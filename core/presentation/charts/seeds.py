@@ -1,7 +1,7 @@
 """Seeds against slots: the heat map, its median and spread, and where one seed stands."""
 
 from collections.abc import Callable
-from statistics import mean, median
+from statistics import fmean, median
 
 from batchlab.core import words
 from batchlab.core.presentation.charts import omissions
@@ -43,40 +43,39 @@ def comparable(study: Study) -> Results:
 
 
 def heat_map(study: Study, measure: str) -> ChartFigure:
-    (value_of, text), name = _MEASURES[measure], measure_names(study.scenario)[measure]
-    counts, drawing = slot_counts(study.scenario), Drawing()
+    scenario, (value_of, text) = study.scenario, _MEASURES[measure]
+    name, counts, drawing = measure_names(scenario)[measure], slot_counts(scenario), Drawing()
     cells = {
         (row.seed, int(s)): value_of(row) for s, rows in comparable(study).items() for row in rows
     }
-    runs = {(row.seed, int(slots)): row for slots, rows in study.rows.items() for row in rows}
-    seeds = sorted({seed for seed, _ in runs})
+    seeds = [row.seed for row in next(iter(study.rows.values()))]
     low, high = min(cells.values()), max(cells.values())
 
     of_seed = {seed: [cells[seed, n] for n in counts if (seed, n) in cells] for seed in seeds}
     # A seed's number means nothing, so the columns go by their figures.
-    columns = sorted(seeds, key=lambda seed: mean(of_seed[seed] or [low]))
+    columns = sorted(seeds, key=lambda seed: fmean(of_seed[seed] or [low]))
 
-    def cell_text(seed: int, slots: int) -> str:
-        figure = text(cells[seed, slots]) if (seed, slots) in cells else words.NO_VALUE
-        rejected = runs[seed, slots].rejected
-        return f"{figure}, {rejected:,} rejected" if rejected else figure
-
-    for (seed, slots), row in runs.items():
-        x, y = columns.index(seed), counts.index(slots)
-        box = (x - 0.5, x + 0.5, y - 0.5, y + 0.5)
-        if (seed, slots) in cells:
-            drawing.box("cells", *box, heat=(cells[seed, slots] - low) / (high - low or 1))
-        if row.rejected:
-            drawing.add("crosses", x=x, y=y)
-        go: Changes = {"slots": str(slots), "seed": str(seed)}
-        tip = f"{name} {cell_text(seed, slots)}\nSeed {seed}, {words.counted(slots, 'slot')}"
-        is_own = (seed, slots) == (study.scenario.seed, study.scenario.slots)
-        drawing.spot(*box, tip=tip, go=go)
-        if is_own:
-            drawing.spots[-1]["chosen"] = True
-            drawing.box("chosen", *box)
+    texts = {cell: text(figure) for cell, figure in cells.items()}
+    column_of, own_cell = {s: x for x, s in enumerate(columns)}, (scenario.seed, scenario.slots)
+    for slots, of_slots in study.rows.items():
+        y, with_slots = counts.index(int(slots)), words.counted(int(slots), "slot")
+        for row in of_slots:
+            cell, x = (row.seed, int(slots)), column_of[row.seed]
+            box = (x - 0.5, x + 0.5, y - 0.5, y + 0.5)
+            if cell in cells:
+                drawing.box("cells", *box, heat=round((cells[cell] - low) / (high - low or 1), 3))
+            texts.setdefault(cell, words.NO_VALUE)
+            if rejected := row.rejected:
+                drawing.add("crosses", x=x, y=y)
+                texts[cell] += f", {rejected:,} rejected"
+            tip = f"{name} {texts[cell]}\nSeed {row.seed}, {with_slots}"
+            go: Changes = {"slots": str(slots), "seed": str(row.seed)}
+            drawing.spots.append({"box": box, "tip": tip, "go": go})
+            if cell == own_cell:
+                drawing.spots[-1]["chosen"] = True
+                drawing.box("chosen", *box)
     best_seed, best_slots = max(cells, key=cells.__getitem__)
-    own = [(x, f"seed {seed}") for x, seed in enumerate(columns) if seed == study.scenario.seed]
+    own = [(x, f"seed {seed}") for x, seed in enumerate(columns) if seed == scenario.seed]
     x_axis = axis(-0.5, len(seeds) - 0.5, own, f"{len(seeds)} traffic seeds, sorted by this figure")
     rows = [(n, str(slots)) for n, slots in enumerate(counts)]
     y_axis = axis(-0.5, len(counts) - 0.5, rows[:: 1 + len(rows) // 12], "Slots")
@@ -84,7 +83,7 @@ def heat_map(study: Study, measure: str) -> ChartFigure:
         {"name": f"{name}: {text(low)} to {text(high)}", "look": "heat"},
         {"name": "This scenario", "look": "chosen"},
     ]
-    if any(row.rejected for row in runs.values()):
+    if omissions.rejecting_values(study):
         key.append({"name": omissions.KEY_NAME, "look": "cross"})
     return {
         **drawing.figure(x_axis, y_axis),
@@ -93,10 +92,10 @@ def heat_map(study: Study, measure: str) -> ChartFigure:
         f"{words.counted(best_slots, 'slot')}. Choose a cell to open it.",
         "warning": omissions.warning(study),
         "key": key,
-        "go": to_compare(study.scenario),
+        "go": to_compare(scenario),
         "table": {
             "head": ["Seed", *(words.counted(int(slots), "slot") for slots in study.rows)],
-            "rows": [[str(seed), *(cell_text(seed, int(s)) for s in study.rows)] for seed in seeds],
+            "rows": [[str(seed), *(texts[seed, int(s)] for s in study.rows)] for seed in seeds],
         },
     }
 
@@ -163,7 +162,8 @@ def standing(study: Study) -> str:
 
 def _spread_over_seeds(study: Study, measure: str, label: str) -> tuple[Chart, dict[float, float]]:
     value_of, text = _MEASURES[measure]
-    values = {x: sorted(map(value_of, rows)) for x, rows in comparable(study).items()}
+    runs = {x: sorted(rows, key=value_of) for x, rows in comparable(study).items()}
+    values = {x: list(map(value_of, rows)) for x, rows in runs.items()}
     medians = {x: median(found) for x, found in values.items()}
     band = [
         (x, found[len(found) // 10], found[-1 - len(found) // 10]) for x, found in values.items()
@@ -181,8 +181,7 @@ def _spread_over_seeds(study: Study, measure: str, label: str) -> tuple[Chart, d
     name = f"Median of {study.seeds} seeds" if study.seeds > 1 else "This traffic"
 
     def to_middle_run(x: float) -> Changes:
-        rows = sorted(comparable(study)[x], key=value_of)
-        seed = {"seed": str(rows[len(rows) // 2].seed)} if study.seeds > 1 else {}
+        seed = {"seed": str(runs[x][len(runs[x]) // 2].seed)} if study.seeds > 1 else {}
         return {**at_value(study, x), **seed}
 
     chart.line(name, "lower", medians.items(), go=to_middle_run)

@@ -4,7 +4,7 @@ from batchlab.core import words
 from batchlab.core.presentation.drawing import Drawing, axis, time_ticks
 from batchlab.core.presentation.messages import LaneFigure
 from batchlab.core.presentation.timeline import strips, tokens
-from batchlab.core.presentation.timeline.samples import samples_of, step_columns
+from batchlab.core.presentation.timeline.samples import most_held_possible, samples_of, step_columns
 from batchlab.core.presentation.timeline.slots import (
     MOST_BARS,
     MOST_ROWS,
@@ -29,10 +29,15 @@ _SLOW_STEP = 1.5  # Times the window's quickest.
 
 class Lanes:
     def __init__(
-        self, tracks: list[Track], window: Window, with_strips: bool | None = None
+        self,
+        tracks: list[Track],
+        window: Window,
+        with_strips: bool | None = None,
+        is_still: bool = False,
     ) -> None:
-        """Unless `with_strips` says otherwise, a strip shows if it has something to say."""
-        self.tracks, self.window = tracks, window
+        """Unless `with_strips` says otherwise, a strip shows if it has something to say. Still
+        lanes go through their steps one by one only if such a strip may need that."""
+        self.tracks, self.window, self.is_still = tracks, window, is_still
         spans = {track: track.steps_in(window) for track in tracks}
         self.stays = {t: t.run.stays_between(span.start, span.stop) for t, span in spans.items()}
         used = 1 + max(max(track.run.stays.column("slot"), default=0) for track in tracks)
@@ -49,7 +54,8 @@ class Lanes:
             t: tokens.tokens_in(t, self.phases[t], span) if is_dotted else {}
             for t, span in spans.items()
         }
-        self.columns = {track: track.columns(window, MOST_COLUMNS) for track in tracks}
+        needs_steps = not (is_still and self.in_rows) or self._may_tell(with_strips)
+        self.columns = {t: t.columns(window, MOST_COLUMNS) if needs_steps else [] for t in tracks}
         self.samples = {track: samples_of(track.run, self.columns[track]) for track in tracks}
         times_ms = (sample.ms for samples in self.samples.values() for sample in samples)
         self.top_ms = max([2 * max(track.shortest_step_ms for track in tracks), *times_ms])
@@ -107,7 +113,7 @@ class Lanes:
             "floors": {"none": _FLOORS[0], "telling": _FLOORS[len(self.telling)], "all": 0},
             "labels": [],
             "peaks": axis(0, 100, [(middle_of(band), text) for text, band in self._peaks(track)]),
-            "steps": step_columns(samples),
+            "steps": step_columns([] if self.is_still else samples),
             "step_length": track.step_length,
         }
 
@@ -121,11 +127,24 @@ class Lanes:
         ticks = time_ticks(gaps.time_ms(window.start), gaps.time_ms(window.end), track.unit)
         return [(gaps.place(at), text) for at, text in ticks]
 
+    def _may_tell(self, with_strips: bool | None) -> bool:
+        """From bounds alone. It may say yes where no strip tells, but never no where one does."""
+        if with_strips is not None:
+            return with_strips
+        return any(
+            self._stands_out(track, track.shortest_step_ms, track.longest_step_ms)
+            or 2 * most_held_possible(track.run) >= track.run.scenario.kv_blocks
+            for track in self.tracks
+        )
+
     def _has_slow_steps(self, track: Track) -> bool:
+        times_ms = [sample.ms for sample in self.samples[track]] or [0]
+        return self._stands_out(track, min(times_ms), max(times_ms))
+
+    def _stands_out(self, track: Track, quickest_ms: float, slowest_ms: float) -> bool:
         """Where tokens are dots on a time axis, those already show a slow step."""
-        times_ms = [sample.ms for sample in self.samples[track]]
         is_plain_to_see = self.dots[track] and not track.in_steps
-        return not is_plain_to_see and max(times_ms, default=0) > _SLOW_STEP * min(times_ms or [0])
+        return not is_plain_to_see and slowest_ms > _SLOW_STEP * quickest_ms
 
     def _is_short_of_memory(self, track: Track) -> bool:
         return 2 * self._most_held(track) >= track.run.scenario.kv_blocks

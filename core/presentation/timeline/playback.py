@@ -19,7 +19,7 @@ SHORTEST_PLAY_S, LONGEST_PLAY_S = 8, 24
 def playback(lanes: Lanes, has_cast: bool = False) -> Playback:
     """With no cast to show it, the queue is told in letters."""
     window, tracks = lanes.window, list(lanes.columns)
-    stops = {track: _stops(columns, window) for track, columns in lanes.columns.items()}
+    stops = {t: _stops([] if lanes.is_still else lanes.columns[t], window) for t in tracks}
     steps = max(len(track.steps_in(window)) for track in tracks)
     gaps = tracks[0].gaps
     cuts = gaps.between(*window)
@@ -35,7 +35,9 @@ def playback(lanes: Lanes, has_cast: bool = False) -> Playback:
         "stops": sorted(set().union(*stops.values())),
         "frames": {
             name: _frames(
-                track, window, stops[track], [] if has_cast else lanes.waits.get(track, [])
+                track,
+                sorted(stops[track] | (set() if lanes.is_still else _arrivals(track, window))),
+                [] if has_cast else lanes.waits.get(track, []),
             )
             for name, track in zip(SIDE_NAMES, tracks, strict=True)
         },
@@ -48,11 +50,14 @@ def _stops(columns: list[Column], window: Window) -> set[float]:
     return {at for at in edges if window.start < at < window.end} | set(window)
 
 
-def _frames(track: Track, window: Window, stops: set[float], waits: list[Wait]) -> Frames:
+def _arrivals(track: Track, window: Window) -> set[float]:
     first, end = bisect_left(track.arrivals, window.start), bisect_right(track.arrivals, window.end)
-    if end - first <= MOST_ARRIVAL_FRAMES and not track.in_steps:
-        stops = stops | set(track.arrivals[first:end])
-    places, traffic = sorted(stops), track.run.traffic
+    is_each_shown = end - first <= MOST_ARRIVAL_FRAMES and not track.in_steps
+    return set(track.arrivals[first:end] if is_each_shown else ())
+
+
+def _frames(track: Track, places: list[float], waits: list[Wait]) -> Frames:
+    traffic = track.run.traffic
     # Whoever is admitted first stands at the head.
     queue = [(w.start, w.end, traffic.name(w.request)) for w in sorted(waits, key=lambda w: w.end)]
     between = ", " if traffic.names else " "

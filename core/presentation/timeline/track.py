@@ -58,6 +58,10 @@ class Track:
         self.finishes = [self.finish[r] for r in by_finish]
         self._latency_sums = [0.0, *accumulate(self.finish[r] - self.arrival[r] for r in by_finish)]
 
+    @property
+    def longest_step_ms(self) -> float:
+        return max(self.run.stretches.column("slowest_ns"), default=0) / NS_PER_MS
+
     def place(self, time_ns: int) -> float:
         """Where a time lies. In steps, the idle time between two steps takes no room."""
         if not self.in_steps:

@@ -7,7 +7,14 @@ from batchlab.core.inputs.listed import read_listed
 from batchlab.core.inputs.options import MOST_LISTED
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.last_run import kept
-from batchlab.core.presentation.messages import SIDE_NAMES, Charts, Picture, Playback, TextTable
+from batchlab.core.presentation.messages import (
+    SIDE_NAMES,
+    Charts,
+    LaneFigure,
+    Picture,
+    Playback,
+    TextTable,
+)
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit
 from batchlab.core.presentation.timeline import long_runs
@@ -33,24 +40,23 @@ def timelines(
     settings: Settings,
     exhibit: Exhibit,
     marked: tuple[Side, int] | None = None,
+    is_still: bool = False,
 ) -> Picture:
     """`marked` is a side, and a step of its run to point out."""
     tracks, sides = kept(tracks_of, comparison, settings.axis), comparison.sides
     window = long_runs.choose_window(tracks, settings)
-    lanes = Lanes(tracks, window, exhibit.strips)
+    lanes = Lanes(tracks, window, exhibit.strips, is_still)
     shown = tracks[:1] if exhibit.upper_only else tracks
     drawn = [lanes.draw(t, marked[1] if marked and marked[0] is t.side else None) for t in tracks]
     for lane, labels in zip(drawn, labels_of(lanes, shown).values(), strict=True):
         lane["labels"] = labels
     charts: Charts = dict(zip(SIDE_NAMES, drawn, strict=True))
-    pointed = {spot["request"] for lane in drawn for spot in lane["spots"] if "request" in spot}
-    seen = sorted({stay.request for stays in lanes.stays.values() for stay in stays})
     if long_runs.needs_overview(tracks, window):
         charts["overview"] = long_runs.overview(tracks, window)
     many = max(comparison.a.completed, comparison.b.completed) > long_runs.FEW_REQUESTS
     if many:
         charts |= kept(long_runs.distribution_charts, comparison)
-    headline, cast = headline_about(exhibit.headline, sides), cast_of(lanes)
+    headline = headline_about(exhibit.headline, sides)
     picture: Picture = {
         "headline": headline.text,
         "price": headline.price,
@@ -59,16 +65,29 @@ def timelines(
         "charts": charts,
         "many": many,
         "key": key_of(lanes, drawn[: len(shown)]),
-        "playback": playback(lanes, has_cast=bool(cast)),
-        "cast": cast,
-        "stories": {request: _story(tracks, request) for request in sorted(pointed)},
-        "requests": _request_table(tracks, seen),
+        "in_rows": lanes.in_rows,
         "editable": _editable(comparison),
     }
+    if is_still:
+        picture |= {"is_still": True, "playback": playback(lanes)}
+    else:
+        picture |= _for_a_closer_look(lanes, drawn)
     if exhibit.loops:
         picture["loops"] = {name: loop_of(s.run) for name, s in zip(SIDE_NAMES, sides, strict=True)}
         picture["playback"]["seconds"] *= 2  # There is more to read.
     return picture
+
+
+def _for_a_closer_look(lanes: Lanes, drawn: list[LaneFigure]) -> Picture:
+    pointed = {spot["request"] for lane in drawn for spot in lane["spots"] if "request" in spot}
+    seen = sorted({stay.request for stays in lanes.stays.values() for stay in stays})
+    cast = cast_of(lanes)
+    return {
+        "playback": playback(lanes, has_cast=bool(cast)),
+        "cast": cast,
+        "stories": {request: _story(lanes.tracks, request) for request in sorted(pointed)},
+        "requests": _request_table(lanes.tracks, seen),
+    }
 
 
 def close_up(comparison: Comparison, settings: Settings, at: float) -> Playback:

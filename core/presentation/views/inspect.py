@@ -1,7 +1,9 @@
 """Inspect: the inside of one step."""
 
+import json
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
@@ -21,13 +23,35 @@ from batchlab.core.simulator.run import Run
 STEPS_AROUND = 120
 
 
-def inside(comparison: Comparison, settings: Settings) -> Picture:
+class Executed(NamedTuple):
+    """What the transformer made of a run. It is small, so that it can outlive the run."""
+
+    token_ids: tuple[bytes, ...]  # By request.
+    shown: str  # Its part of the picture, as JSON.
+
+
+NOT_YET = Executed((), json.dumps({"outputs": {"rows": [], "caption": "Still running…"}}))
+
+
+def execution_of(run: Run, sampler: str) -> Executed:
+    try:
+        from batchlab.core.presentation.views.outputs import executed  # Only this needs NumPy.
+    except ModuleNotFoundError:
+        why = "An exported file has token ids only until a control is moved."
+        return Executed((), json.dumps({"unexecuted": why}))
+    token_ids, shown = executed(run, sampler == "faulty")
+    return Executed(tuple(map(bytes, token_ids)), json.dumps({"outputs": None, **shown}))
+
+
+def inside(comparison: Comparison, settings: Settings, executed: Executed | None = None) -> Picture:
+    """Executing the run costs many times what the rest does, so a server does it apart."""
     side = comparison.sides[settings.side]
     run = side.run
     if not run.steps:
         return {"headline": f"With {side.phrase}, every request is rejected.", "nothing": True}
     step = run.step(batch.chosen_step(run, settings.step))
-    token_ids, outputs = kept(_executed, run, settings.sampler == "faulty")
+    token_ids, shown = executed or kept(execution_of, run, settings.sampler)
+    outputs: Picture = json.loads(shown)
     explanation, track = run.explain(step.index), kept(Track, side, "steps")
     lanes = Lanes([track], _around(step.index, track), with_strips=True)
     lane = lanes.draw(track, marked_step=step.index)
@@ -53,16 +77,6 @@ def inside(comparison: Comparison, settings: Settings) -> Picture:
         "shapes": batch.shapes(run, step),
         "pool": batch.pool(run, step),
     }
-
-
-def _executed(run: Run, faulty: bool) -> tuple[list[list[int]], Picture]:
-    try:
-        from batchlab.core.presentation.views.outputs import (
-            executed,  # Only Inspect pays for NumPy.
-        )
-    except ModuleNotFoundError:
-        return [], {"unexecuted": "An exported file has token ids only until a control is moved."}
-    return executed(run, faulty)
 
 
 def _around(step: int, track: Track) -> Window:
@@ -122,7 +136,7 @@ def _abridged(numbers: Sequence[int], head: int = 4, tail: int = 2) -> list[str]
     return [*map(str, numbers[:head]), "…", *(str(numbers[place]) for place in range(-tail, 0))]
 
 
-def _ragged(run: Run, step: StepRecord, token_ids: list[list[int]]) -> Ragged:
+def _ragged(run: Run, step: StepRecord, token_ids: Sequence[bytes]) -> Ragged:
     seats, tables = step.scheduled[: batch.MOST_REQUESTS_SHOWN], batch.tables_of(run, step)
     groups: list[RaggedGroup] = []
     for seat, end in zip(seats, accumulate(seat.new for seat in seats), strict=True):
