@@ -11,14 +11,13 @@ import sys
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 
 import psutil
 
 from batchlab.app.serving.connections import raise_open_files_limit
 from benchmarks import joining, largest
-from benchmarks.harness import PANEL_SERVE, Server, note, percentile, serving, verdict
+from benchmarks.harness import Server, note, percentile, serving_the_app, verdict
 from benchmarks.students import Student
 from benchmarks.visitor import Visitor
 
@@ -48,9 +47,10 @@ class Lesson:
             peak_mb = max(peak_mb, server.memory_mb())
             await asyncio.wait([working], timeout=0.25)
         spent = {who: now - before[who] for who, now in _cpu_s(server).items()}
-        for task in (working, *hogging):
+        working.result()
+        for task in hogging:
             if not task.cancel():
-                task.result()
+                task.result()  # It can only have ended by failing.
         for visitor in visitors:
             visitor.leave()
         waits_ms = [wait for student in students for wait in student.waits_ms]
@@ -108,14 +108,13 @@ def main() -> int:
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    panel_serve = (*PANEL_SERVE, str(Path(__file__).parents[1] / "app"), "--log-level", "warning")
     largest.encoded_trace()  # Making it later would hold up the visitors, who share this process.
     raise_open_files_limit()  # This process holds the other end of every socket.
     met: list[bool] = []
     for name in args.parts or PARTS:
         title, part = PARTS[name]
         print(title, flush=True)
-        with serving(panel_serve, "/app") if args.panel_serve else serving() as server:
+        with serving_the_app(args.panel_serve) as server:
             met += asyncio.run(part(server))
     return 0 if all(met) else 1
 

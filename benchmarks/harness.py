@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +58,11 @@ def serving(command: Sequence[str] = BATCHLAB_SERVE, path: str = "/") -> Iterato
             yield Server(f"http://localhost:{port}{path}", psutil.Process(process.pid))
         finally:
             process.terminate()
+
+
+def serving_the_app(by_panel: bool) -> AbstractContextManager[Server]:
+    app = str(Path(__file__).parents[1] / "app")
+    return serving((*PANEL_SERVE, app, "--log-level", "warning"), "/app") if by_panel else serving()
 
 
 def _wait_for_port(port: int) -> None:

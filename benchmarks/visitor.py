@@ -60,7 +60,7 @@ class Visitor:
         for connection in self._kept:
             connection.close()
 
-    async def show(self, by_slider: bool = False, **changes: object) -> Json:
+    async def show(self, by_slider: bool = False, /, **changes: object) -> Json:
         texts = {name: str(value) for name, value in changes.items()}
         reply = await self.ask("show", changes=texts, layout=self.layout, may_be_still=by_slider)
         if "state" in reply:

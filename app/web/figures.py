@@ -1,7 +1,7 @@
 """The Bokeh figures. Each is built once per process, with named and empty sources.
 
 A figure costs a server far more to build than a simulation does, so visitors share these. In the
-browser, assets/scripts/figure/stage.js fills the sources from each picture and colours each role.
+browser, assets/scripts/figure/plot.js fills the sources from each picture and colours each role.
 """
 
 import json

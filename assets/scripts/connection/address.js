@@ -37,6 +37,7 @@ export function wireAddress(app) {
   let fromHistory = true;
   let writes = [];
   let lateWrite;
+  let unwritten = null; // The query that the present entry of the history should have.
   let upload = null; // The file that this tab has put away for a reload.
 
   /** The history names the upload, so that a reload finds it and a new link in this tab does not. */
@@ -48,7 +49,8 @@ export function wireAddress(app) {
   }
 
   function write() {
-    const address = addressOf(app.state.query);
+    if (!unwritten) return;
+    const address = addressOf(unwritten);
     clearTimeout(lateWrite);
     const isSame = JSON.stringify(entry()) === JSON.stringify(history.state);
     if (isSame && address === location.pathname + location.search + location.hash) return;
@@ -65,6 +67,14 @@ export function wireAddress(app) {
     }
   }
 
+  /** A write makes the browser lay the page out and save its state, which would hold up the picture. */
+  function writeOncePainted() {
+    requestAnimationFrame(() => {
+      clearTimeout(lateWrite);
+      lateWrite = setTimeout(write);
+    });
+  }
+
   const chosenTheme = () => (root.dataset.theme ? { theme: root.dataset.theme } : {});
 
   let place = "";
@@ -72,8 +82,12 @@ export function wireAddress(app) {
   app.addEventListener("state", () => {
     const { query } = app.state;
     const now = `${client.layout}/${query.question}`;
-    if (now !== place && !fromHistory) history.pushState(entry(), "", addressOf(query));
-    else write();
+    if (now !== place && !fromHistory) {
+      write();
+      history.pushState(entry(), "", addressOf(query));
+    }
+    unwritten = query;
+    writeOncePainted();
     [place, fromHistory] = [now, false];
     if (!app.canNavigate) return; // A frame shares the tab's memory, and must not spoil it.
     if (app.view in OWN_MEMORY) remember(OWN_MEMORY[app.view], without(query, ["theme"]));
@@ -112,7 +126,7 @@ export function wireAddress(app) {
     client.open(Object.entries({ ...queryAt(link), ...own, ...chosenTheme() }));
   });
   addEventListener("popstate", () => {
-    fromHistory = true;
+    [fromHistory, unwritten] = [true, null];
     client.open(Object.entries({ ...queryAt(location), ...chosenTheme() }));
   });
   revealIfAsked(location);

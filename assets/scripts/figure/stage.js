@@ -1,5 +1,6 @@
-// One Bokeh figure in the page: it takes a picture's sources, axes and spots, and the theme.
+// One figure in the page: it fits a picture to its host and the theme, and knows what lies where.
 import { thatFit } from "./fitting.js";
+import { Plot } from "./plot.js";
 
 /** @typedef {{box: number[], tip?: string, request?: number, go?: Record<string, string>}} Spot */
 
@@ -17,17 +18,10 @@ function stepSpot({ steps, side }, row) {
   return { tip: lines.join("\n"), go: { view: "inspect", policy: side, step: String(at("step")) } };
 }
 
-/** The served page starts without it. */
-const bokehLoaded = () =>
-  new Promise((resolve) =>
-    document.querySelector("[data-bokeh]").addEventListener("load", resolve),
-  );
-
 /** Fires "placed" once its `frame` is known, and whenever that or the picture has changed. */
 export class Stage extends EventTarget {
-  #view;
-  #document;
-  #applied = {};
+  /** @type {Plot | null} */ #plot = null;
+  #sizes = ""; // What the plot was last given of them.
   #resizes = new ResizeObserver(() => this.refit());
   #measured = null; // Reading styles makes the browser lay the page out, so it is done seldom.
   /** Covers the plot's frame, for the playhead and the pointer. */
@@ -54,45 +48,17 @@ export class Stage extends EventTarget {
   }
 
   async #embed() {
-    if (!globalThis.Bokeh) await bokehLoaded();
-    // Bokeh keeps views by id, so each copy of a figure needs ids of its own.
-    const item = JSON.parse(
-      this.figure.replace(/"p(\d+)"/g, `"${Math.random().toString(36).slice(2)}-$1"`),
-    );
-    const canvas = Object.assign(document.createElement("div"), {
-      className: "canvas",
-      inert: true,
-    });
-    this.host.prepend(canvas);
-    const views = await Bokeh.embed.embed_item(item, canvas);
-    this.#view = views.roots[0];
-    this.#document = this.#view.model.document;
-    this.#view.repainted.connect(() => this.#placeOverlay());
+    this.#plot = await Plot.in(this.host, this.figure);
+    this.#plot.onPaint = (frame) => this.#placeOverlay(frame);
     this.#resizes.observe(this.host);
+    this.applyTheme();
     this.draw();
+    this.#plot.repaint();
   }
 
   applyTheme() {
-    if (!this.#applied.layout) return;
     const style = getComputedStyle(this.overlay);
-    const { size, has, ...borders } = this.#applied.layout;
-    const sizes = {
-      ...borders,
-      font: style.fontFamily,
-      size: `${size}px`,
-      token: 0.48 * size,
-      dot: 0.58 * size,
-      mark: 0.75 * size,
-      ring: 1.1 * size,
-    };
-    const value = (role) => sizes[role] ?? style.getPropertyValue(`--${role}`).trim();
-    for (const model of this.#document.all_models) {
-      for (const [property, role] of Object.entries(JSON.parse(model.tags[0] ?? "{}"))) {
-        model[property] = Array.isArray(role) ? role.map(value) : value(role);
-      }
-    }
-    for (const [axis, visible] of Object.entries(has))
-      this.#document.get_model_by_name(axis)?.setv({ visible });
+    this.#plot?.setRoles((role) => style.getPropertyValue(`--${role}`).trim() || undefined);
   }
 
   /** The y axis's range. A timeline is cut off below the strips that the page shows. */
@@ -146,53 +112,31 @@ export class Stage extends EventTarget {
   }
 
   draw() {
-    if (!this.#document || !this.picture) return;
-    const plot = this.#view.model;
-    const layout = this.#layout();
-    this.#unlessSame("looks", layout, () => {
-      this.#applied.layout = layout;
-      this.applyTheme();
-    });
-    const axes = { ...this.picture, y: { ...this.picture.y, range: this.#heights } };
-    for (const name of ["x", "y", "peaks"].filter((axis) => this.picture[axis])) {
-      const { range, ticks, label } = axes[name];
-      this.#unlessSame(name, axes[name], () => {
-        const axis = this.#document.get_model_by_name(name);
-        plot[`${name}_range`]?.setv({ start: range[0], end: range[1] });
-        axis.ticker.ticks = ticks.map(([at]) => at);
-        axis.setv({ major_label_overrides: new Map(ticks), axis_label: label || null });
-      });
-    }
-    const { scale } = this;
-    for (const { name } of new Set(plot.renderers.map((renderer) => renderer.data_source))) {
-      this.setSource(name, thatFit(name, this.picture, scale));
-    }
+    if (!this.#plot || !this.picture) return;
+    const { picture, scale } = this;
+    const { size, has, ...borders } = this.#layout();
+    const marks = { token: 0.48 * size, dot: 0.58 * size, mark: 0.75 * size, ring: 1.1 * size };
+    const sizes = { ...borders, ...marks, font: scale.font, size: `${size}px` };
+    if (this.#sizes !== JSON.stringify(sizes)) this.#plot.setRoles((role) => sizes[role]);
+    this.#sizes = JSON.stringify(sizes);
+    const axes = { ...picture, y: { ...picture.y, range: this.#heights } };
+    for (const name of ["x", "y", "peaks"].filter((axis) => picture[axis]))
+      this.#plot.setAxis(name, axes[name], has[name]);
+    const isCutOff = (columns) => columns?.top?.every((top) => top <= this.#heights[0]);
+    this.#plot.setSources((name) =>
+      isCutOff(picture.sources[name]) ? undefined : thatFit(name, picture, scale),
+    );
     if (this.frame) this.dispatchEvent(new Event("placed"));
   }
 
-  /** @param {string} name @param {Record<string, any[]> | undefined} columns */
-  setSource(name, columns) {
-    const source = this.#document?.get_model_by_name(name);
-    if (!source || (!columns && !source.get_length())) return;
-    const emptied = () => Object.fromEntries(source.columns().map((column) => [column, []]));
-    this.#unlessSame(name, columns, () => (source.data = columns ?? emptied()));
-  }
-
-  /** @param {string} name @param {any} value @param {() => void} apply */
-  #unlessSame(name, value, apply) {
-    const text = JSON.stringify(value);
-    if (this.#applied[name] !== text) apply();
-    this.#applied[name] = text;
-  }
-
-  #placeOverlay() {
-    const { left, top, width, height } = this.#view.frame.bbox;
+  /** @param {{left: number, top: number, width: number, height: number}} frame */
+  #placeOverlay({ left, top, width, height }) {
     this.host.dataset.paints = Number(this.host.dataset.paints ?? 0) + 1;
-    this.#unlessSame("frame", [left, top, width, height], () => {
-      this.frame = { left, top, width, height, right: this.host.clientWidth - left - width };
-      this.overlay.style.cssText = `left:${left}px;top:${top}px;width:${width}px;height:${height}px`;
-      if (this.picture) this.dispatchEvent(new Event("placed"));
-    });
+    const place = `left: ${left}px; top: ${top}px; width: ${width}px; height: ${height}px;`;
+    if (this.overlay.style.cssText === place) return;
+    this.frame = { left, top, width, height, right: this.host.clientWidth - left - width };
+    this.overlay.style.cssText = place;
+    if (this.picture) this.dispatchEvent(new Event("placed"));
   }
 
   /** How far across the frame a place on the x axis is, from 0 to 1. @param {number} x */
@@ -221,7 +165,7 @@ export class Stage extends EventTarget {
     const distance = ({ box }) => Math.hypot((box[0] - x) / perX, (box[2] - y) / perY);
     const dots = spots.filter((spot) => spot.box[0] === spot.box[1] && distance(spot) < 24);
     const [dot] = dots.sort((a, b) => distance(a) - distance(b));
-    if (dot && distance(dot) < 0.75 * this.#applied.layout?.size) return [dot];
+    if (dot && distance(dot) < 0.75 * this.#measured?.size) return [dot];
     const under = spots.filter(({ box: [l, r, b, t] }) => l <= x && x < r && b <= y && y <= t);
     const row = steps?.left.findIndex((left, index) => left <= x && x < steps.right[index]);
     if (row >= 0) under.push(stepSpot(this.picture, row));
@@ -254,23 +198,19 @@ export class Stage extends EventTarget {
   light(isLit) {
     const lit = this.picture?.spots.filter(isLit);
     const [left, right, bottom, top] = [0, 1, 2, 3].map((edge) => lit?.map(({ box }) => box[edge]));
-    this.setSource("lit", lit?.length ? { left, right, bottom, top } : undefined);
+    this.#plot?.setSource("lit", lit?.length ? { left, right, bottom, top } : undefined);
   }
 
   /** For a stage with the SVG backend. @returns {Promise<SVGElement>} */
   async toSvg() {
     await this.ready;
-    await this.#view.ready;
-    await new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)));
-    return this.#view.export("svg").ctx.get_svg();
+    return this.#plot.toSvg();
   }
 
   async remove() {
     await this.ready;
     this.#resizes.disconnect();
-    if (!this.#document) return;
-    this.#document.clear();
-    Bokeh.documents.splice(Bokeh.documents.indexOf(this.#document), 1);
-    this.#document = null;
+    this.#plot?.release();
+    this.#plot = null;
   }
 }
