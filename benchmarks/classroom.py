@@ -18,6 +18,7 @@ import psutil
 from batchlab.app.serving.connections import raise_open_files_limit
 from benchmarks import joining, largest
 from benchmarks.harness import Server, note, percentile, serving_the_app, verdict
+from benchmarks.neighbours import neighbours
 from benchmarks.students import Student
 from benchmarks.visitor import Visitor
 
@@ -97,6 +98,7 @@ PARTS: dict[str, tuple[str, Callable[[Server], Coroutine[None, None, list[bool]]
     "explore": ("Each opens Explore with a seed of their own", Lesson(Student.explore, 3000)),
     "inspect": ("Each steps through Inspect with a seed of their own", Lesson(Student.inspect)),
     "exercise": ("Each guesses in the slots exercise", Lesson(Student.guess_slots, 2000)),
+    "neighbours": ("One visitor asks for a long job, and leaves", neighbours),
     "rounds": (f"The class joins and leaves, {joining.ROUNDS} times", joining.rounds),
 }
 

@@ -57,7 +57,9 @@ class Student:
             (outcome,) = json.loads(reply["picture"])["verdict"]["outcome"]
             under, over = {"under": (guess, over), "right": (0, 0)}.get(outcome, (under, guess))
 
-    async def _show_after(self, pause_s: float, by_slider: bool = False, /, **changes: object) -> Json:
+    async def _show_after(
+        self, pause_s: float, by_slider: bool = False, /, **changes: object
+    ) -> Json:
         """A wait counts from when the move was due, so that a slow server gets no fewer."""
         self._due += pause_s
         await asyncio.sleep(self._due - time.monotonic())

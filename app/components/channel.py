@@ -16,7 +16,7 @@ from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from batchlab.app.serving.visit import Visit
 
-DEFLATE_LEVEL = 1  # The next levels save a tenth of the bytes, for twice the time.
+DEFLATE_LEVEL = 5  # Higher ones take longer, and save next to nothing.
 
 pages: WeakSet[Document] = WeakSet()  # Other apps on the same server keep Bokeh's protocol.
 _visits: dict[WSHandler, Visit] = {}

@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from batchlab.app.serving import queues
@@ -11,10 +12,11 @@ from batchlab.app.serving.queues import BACKGROUND, LONG, QUICK, SMALL, JobQueue
 from batchlab.app.serving.runs import simulated
 from batchlab.app.web import layouts
 from batchlab.core.presentation import pictures
-from batchlab.core.presentation.state import State
+from batchlab.core.presentation.charts.tradeoffs import knee_picture
+from batchlab.core.presentation.state import Exhibit, State
 from batchlab.core.presentation.views.explore import Inquiry
 from batchlab.core.presentation.views.inspect import Executed
-from batchlab.core.results.studies import Job
+from batchlab.core.results.studies import Job, knee_study
 
 T = TypeVar("T")
 
@@ -33,13 +35,20 @@ async def picture(state: State, may_be_still: bool = False) -> str:
         return "{}"
     if exhibit.picture == "inspect":
         return await step(state, await execution(state))
-    if exhibit.picture == "knee":  # It makes many runs.
-        by_size = UNHURRIED
-    elif exhibit.exercise == "most-slots":  # So may this, and it must not hold up the sliders.
+    if exhibit.picture == "knee":
+        return await _knee(state)
+    if exhibit.exercise == "most-slots":  # It may make many runs, and must not hold up the sliders.
         by_size = BY_SIZE[1:]
-    elif may_be_still and SMALL.is_behind and exhibit.picture == "timelines":
-        draw = draw if exhibit.exercise else pictures.draw_still
+    if may_be_still and SMALL.is_behind and exhibit.picture == "timelines" and not exhibit.exercise:
+        draw = pictures.draw_still
     return await simulated(state.scenario, by_size, draw, state.scenario, state.settings, exhibit)
+
+
+async def _knee(state: State) -> str:
+    """Run by run, so that others get a turn in between."""
+    small_print = json.loads(await picture(replace(state, exhibit=Exhibit("small print"))))
+    study = await knee_study(state.scenario, state.settings.target, run_job)
+    return pictures.as_json(small_print | knee_picture(study, state.settings.target))
 
 
 async def step(state: State, executed: Executed) -> str:

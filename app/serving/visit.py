@@ -32,10 +32,11 @@ Message = dict[str, Any]  # From a browser, and so not to be trusted to have any
 
 SETTLE_S = 0.4  # Sweeps wait this long, so that a drag does not start one at every notch.
 REST_S = 1  # And a seed's rank this long, so that stepping through values does not either.
-EXECUTION_S = 0.4
+EXECUTION_S = 0.4  # A step waits this long for its token ids, and else they follow it.
 CROWD = 5  # If this many other pictures are asked for meanwhile, a whole class is at work.
 SETTLE_IN_CROWD_S = 3
 MOST_OWN = 8
+QUICK_UPLOAD_BYTES = 100_000
 
 _DOWNLOADS = ("page", "requests", "sweeps")
 
@@ -142,7 +143,7 @@ class Visit:
         return defaults, await self._picture(defaults)
 
     async def _picture(self, state: State, may_be_still: bool = False) -> str:
-        """Inspect does not wait long for its token ids. Stepping on leaves their job its turn."""
+        """A run's execution is a task of its own, so that stepping on does not cancel it."""
         if state.exhibit.picture != "inspect":
             return await drawing.picture(state, may_be_still)
         if self._executing != _run_on_show(state):
@@ -159,14 +160,10 @@ class Visit:
         if "data" in message:
             query, name = dict(message["query"]), message["name"][:200]
             asked = (message["data"], name, query.get("requests"), query.get("columns"))
-            trace = await queues.private(LONG, uploads.read, *asked)
-            state = resolve(
-                message["query"],
-                {"trace": None},
-                teaching.exhibits(),
-                trace,
-                self.own + watched.current(),
-            )
+            queue = QUICK if len(message["data"]) <= QUICK_UPLOAD_BYTES else LONG
+            trace = await queues.private(queue, uploads.read, *asked)
+            own = self.own + watched.current()
+            state = resolve(message["query"], {"trace": None}, teaching.exhibits(), trace, own)
             try:
                 await drawing.picture(state)
             except TooLargeError as error:

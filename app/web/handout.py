@@ -1,9 +1,9 @@
 """The scheduler lab's starter and handout: `batchlab lab` writes them, and the Lab shows them."""
 
 import textwrap
-from importlib.resources import files
 from string import Template
 
+from batchlab.app.web import resources
 from batchlab.core.coursework.challenges import CHALLENGES, SEEDS, STARTER, Challenge
 
 STARTER_FILE = "scheduler.py"
@@ -11,7 +11,7 @@ HANDOUT_FILE = "handout.md"
 
 
 def lab_files() -> dict[str, str]:
-    template = files("batchlab.assets").joinpath("lab", HANDOUT_FILE).read_text("utf-8-sig")
+    template = resources.read("lab", HANDOUT_FILE)
     sections = (_section(number, each) for number, each in enumerate(CHALLENGES.values(), 1))
     handout = Template(template).substitute(challenges="\n\n".join(sections), seeds=SEEDS)
     return {STARTER_FILE: STARTER, HANDOUT_FILE: handout}

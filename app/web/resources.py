@@ -10,19 +10,9 @@ import jinja2
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./]+)";\n', re.MULTILINE)
 _DARK = re.compile(r'(\.batchlab)\[data-theme="dark"\]( \{[^}]*\})')
 _STYLES = (
-    *("theme", "base", "share", "controls", "key", "versus"),
-    *(
-        "timelines",
-        "labels",
-        "playback",
-        "charts",
-        "inspect",
-        "lesson",
-        "editor",
-        "lab",
-        "measured",
-    ),
-)
+    "theme", "base", "share", "controls", "key", "versus", "timelines", "labels", "playback",
+    "charts", "inspect", "lesson", "editor", "lab", "measured",
+)  # fmt: skip
 
 
 def read(*path: str) -> str:

@@ -1,5 +1,5 @@
 // Puts Python's replies on the screen. The page, the notebook component and an export all use it.
-import { fill, on, setText } from "./bind.js";
+import { on, setText } from "./bind.js";
 import { Client } from "./connection/client.js";
 import { showControls, wireControls } from "./controls/controls.js";
 import { wireDownloads } from "./sharing/download.js";
@@ -10,7 +10,7 @@ import { Editor } from "./editing/editor.js";
 import { Overview } from "./figure/overview.js";
 import { Player } from "./playback/player.js";
 import { wireBefore } from "./figure/before.js";
-import { rowsOnShow, showLooks, wireLooks } from "./controls/looks.js";
+import { showLooks, wireLooks } from "./controls/looks.js";
 import { wirePointer } from "./figure/pointer.js";
 import { startQuiz } from "./teaching/quiz.js";
 import { Stage } from "./figure/stage.js";
@@ -200,7 +200,6 @@ export class App extends EventTarget {
   place(picture = this.picture) {
     this.picture = picture;
     showLooks(this);
-    fill(this.main, { ...picture, rows: rowsOnShow(picture, this.client.wanted) });
     for (const [name, stage] of this.stages) stage.show(picture.charts?.[name]);
   }
 }

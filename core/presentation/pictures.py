@@ -7,7 +7,7 @@ from batchlab.core.coursework.exercises import EXERCISES
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.limits import Limits
 from batchlab.core.presentation.charts.roofline import why_batch
-from batchlab.core.presentation.charts.tradeoffs import knee_charts, knee_price, knee_sentence
+from batchlab.core.presentation.charts.tradeoffs import knee_picture
 from batchlab.core.presentation.last_run import compared, forget
 from batchlab.core.presentation.messages import SIDE_NAMES, Picture, SideName
 from batchlab.core.presentation.settings import Settings
@@ -103,12 +103,7 @@ def _picture(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Pi
         case "batch":
             return batch_picture(lower.run, settings.step)
         case "knee":
-            study = knee_now(scenario, settings.target)
-            return {
-                "headline": knee_sentence(study, settings.target),
-                "price": knee_price(study, settings.target),
-                "charts": knee_charts(study, settings.target) if study.results else {},
-            }
+            return knee_picture(knee_now(scenario, settings.target), settings.target)
         case "inspect":
             return inside(comparison, settings)
-    return {}
+    return {}  # Only the small print is wanted.

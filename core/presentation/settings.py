@@ -1,10 +1,12 @@
 """The URL parameters that say how a scenario is shown, not what is simulated."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from batchlab.core.coursework.challenges import CHALLENGES
 from batchlab.core.errors import OptionError, quoted
 from batchlab.core.inputs.option import Option, nearest
+from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.results.figures import FIGURES
 
 VIEWS = {name: name.title() for name in ("compare", "lesson", "explore", "inspect", "lab", "quiz")}
@@ -103,11 +105,24 @@ SETTINGS = {option.name: option for option in _TABLE}
 
 def parse_list(name: str, text: str) -> str:
     option = SETTINGS[name]
-    names = [each.strip().lower() for each in str(option.parse(text)).split(",") if each.strip()]
-    for each in names or [text]:
-        if each not in LISTS[name]:
-            hint = nearest(each, LISTS[name]) or "."
-            raise OptionError(
-                f"{name} names {quoted(each)}, but takes {option.takes}{hint}", (name,)
-            )
+    return _listed(name, _names_in(str(option.parse(text))) or [text], LISTS[name], option.takes)
+
+
+def parse_controls(text: str) -> str:
+    takes = "none or a list of options such as slots,chunk"
+    return (
+        _listed("controls", _names_in(text), (*OPTIONS, *SETTINGS, "pair", "none"), takes) or "none"
+    )
+
+
+def _names_in(text: str) -> list[str]:
+    return [name.strip().lower() for name in text.split(",") if name.strip()]
+
+
+def _listed(parameter: str, names: list[str], known: Collection[str], takes: str) -> str:
+    for name in names:
+        if name not in known:
+            hint = nearest(name, known) or "."
+            message = f"{parameter} names {quoted(name)}, but takes {takes}{hint}"
+            raise OptionError(message, (parameter,))
     return ",".join(dict.fromkeys(names))

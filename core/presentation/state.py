@@ -12,14 +12,20 @@ from typing import Any, NamedTuple
 
 from batchlab.core.coursework.challenges import CHALLENGES, FIRST_SEED, STARTER
 from batchlab.core.errors import OptionError, TooLargeError, quoted
-from batchlab.core.inputs.option import Option, Value, given_twice, nearest
+from batchlab.core.inputs.option import Option, Value, given_twice
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation.changes import Query, changed, lower_only, read_table
 from batchlab.core.presentation.messages import Changes, Controls, Fault
 from batchlab.core.presentation.own_values import IN_THE_LAB, Own, checked_text, value_of
-from batchlab.core.presentation.settings import LISTS, SETTINGS, Settings, parse_list
+from batchlab.core.presentation.settings import (
+    LISTS,
+    SETTINGS,
+    Settings,
+    parse_controls,
+    parse_list,
+)
 from batchlab.core.results.measured import is_measured, replay_of
 from batchlab.core.scenarios.layers import overlaid
 from batchlab.core.scenarios.pairs import pair_of
@@ -145,18 +151,6 @@ def past_the_limit(error: TooLargeError, scenario: Scenario) -> str:
     words = [w for name, v in options.items() for w in (f"--{name.replace('_', '-')}", str(v))]
     command = shlex.join(["batchlab", "compare", *words])
     return f"{error} That limit is the page's; in a terminal, run: {command}"
-
-
-def parse_controls(text: str) -> str:
-    names = [name.strip().lower() for name in text.split(",") if name.strip()]
-    for name in names:
-        if name not in (*OPTIONS, *SETTINGS, "pair", "none"):
-            raise OptionError(
-                f"controls names {quoted(name)}, but takes none or a list of options such as "
-                f"slots,chunk{nearest(name, OPTIONS) or '.'}",
-                ("controls",),
-            )
-    return ",".join(dict.fromkeys(names)) or "none"
 
 
 def _in_turn(changes: Changes | Sequence[Changes]) -> Sequence[Changes]:

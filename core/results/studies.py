@@ -231,12 +231,15 @@ async def seed_study(scenario: Scenario, run: Runner) -> Study:
     return study
 
 
-def knee_now(scenario: Scenario, target_ms: float) -> Study:
-    """The knee, found here and now."""
-    study = Study(scenario, "slots", run_here)
-    finish(find_knee(study, target_ms))
+async def knee_study(scenario: Scenario, target_ms: float, run: Runner) -> Study:
+    study = Study(scenario, "slots", run)
+    await find_knee(study, target_ms)
     study.done = True
     return study
+
+
+def knee_now(scenario: Scenario, target_ms: float) -> Study:
+    return finish(knee_study(scenario, target_ms, run_here))
 
 
 async def run_here(job: Job[T]) -> T:

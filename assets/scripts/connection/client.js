@@ -5,6 +5,9 @@
 
 const PATIENCE_MS = 400; // After this, a slow request is superseded and not waited for.
 
+/** The names in a parameter that takes a list. @param {string | null | undefined} list */
+export const namesIn = (list) => (list ? list.toLowerCase().split(/\s*,\s*/) : null);
+
 export class Client {
   #backend;
   #handlers;

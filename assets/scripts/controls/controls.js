@@ -1,5 +1,6 @@
 // Reads and sets the native inputs. It passes text on as typed: Python checks every value.
 import { on, setText } from "../bind.js";
+import { namesIn } from "../connection/client.js";
 
 const MAIN_CONTROLS = ["slots", "seed", "chunk"];
 
@@ -107,7 +108,7 @@ function showChosen(app, form) {
   const { controls, embed } = app.state.query;
   const all = [...app.root.querySelectorAll(":is(form.controls, .lead) [data-control]")];
   const names = all.map((control) => control.dataset.control);
-  const asked = controls?.toLowerCase().split(/\s*,\s*/) ?? [];
+  const asked = namesIn(controls) ?? [];
   const missing = asked.filter((name) => name !== "none" && !names.includes(name));
   if (missing.length) {
     const here = `this figure has no such control. It has ${names.join(", ")}.`;

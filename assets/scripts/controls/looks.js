@@ -1,24 +1,23 @@
 // What is on show of a picture: its parts, the table's rows and the details. None needs a new one.
-import { on } from "../bind.js";
+import { fill, on } from "../bind.js";
+import { namesIn } from "../connection/client.js";
 import { placeLabels } from "../figure/labels.js";
 import { prefersStillness } from "../playback/player.js";
 
 const MOST_ROOMY_ROWS = 6;
 
-/** @param {string | null | undefined} list */
-const namesIn = (list) => (list ? list.toLowerCase().split(/\s*,\s*/) : null);
-
 /** The rows of head to head that are asked for, or else those that tell.
  * @param {any} picture @param {import("../connection/client.js").Changes} wanted */
-export function rowsOnShow({ rows, telling_rows }, wanted) {
+function rowsOnShow({ rows, telling_rows }, wanted) {
   const keys = namesIn(wanted.rows) ?? telling_rows;
   if (keys?.includes("all")) return rows?.filter((row) => row.applies);
   return rows && keys.map((key) => rows.find((row) => row.key === key)).filter(Boolean);
 }
 
-/** @param {import("../app.js").App} app */
+/** Fills the view with its picture. @param {import("../app.js").App} app */
 export function showLooks({ main, client, picture }) {
   const { show, rows, details } = client.wanted;
+  const shownRows = rowsOnShow(picture, client.wanted);
   const parts = namesIn(show);
   if (parts?.includes("strips")) parts.push("timelines"); // The strips are a part of them.
   const isDetailed = details === "1";
@@ -31,11 +30,12 @@ export function showLooks({ main, client, picture }) {
   const isBeside = !parts || (parts.includes("table") && parts.includes("timelines"));
   main.classList.toggle("no-timelines", parts?.includes("timelines") === false);
   main.classList.toggle("one-column", !isBeside);
-  main.classList.toggle("few-rows", rowsOnShow(picture, client.wanted)?.length <= MOST_ROOMY_ROWS);
+  main.classList.toggle("few-rows", shownRows?.length <= MOST_ROOMY_ROWS);
   main.classList.toggle("detailed", isDetailed);
   main.classList.toggle("all-rows", rows === "all");
   main.querySelector("[data-details]")?.setAttribute("aria-expanded", isDetailed);
   main.querySelector("[data-all-rows]")?.setAttribute("aria-expanded", rows === "all");
+  fill(main, { ...picture, rows: shownRows });
 }
 
 /** @param {import("../app.js").App} app */

@@ -1,5 +1,6 @@
 // The entry point of an exported file. Its backend is batchlab's own core, run by Pyodide.
 import { App, reportHeight } from "../app.js";
+import { namesIn } from "../connection/client.js";
 import { slidePng, slideSvg } from "../sharing/slide.js";
 
 const MOST_PICTURE_S = 120;
@@ -43,7 +44,7 @@ function savedAfter(reply, changes) {
 function withLooks(reply, asked) {
   const state = { ...reply.state, query: { ...reply.state.query }, alerts: [] };
   for (const [name, values] of Object.entries(LOOKS).filter(([each]) => each in asked)) {
-    const given = name in saved.lists ? asked[name]?.toLowerCase().split(/\s*,\s*/) : [asked[name]];
+    const given = (name in saved.lists && namesIn(asked[name])) || [asked[name]];
     if (asked[name] === null) delete state.query[name];
     else if (!values || given.every((each) => values.includes(each)))
       state.query[name] = asked[name];
@@ -58,8 +59,8 @@ async function answerFor(message) {
   const { kind, query, changes, aside, id } = message;
   if (kind === "python") return saved.python;
   // The Lab's own Python may have moved on to another challenge.
-  const shown = Object.fromEntries(query).challenge ?? "batch";
-  if (latest?.switches.challenge) latest = savedAfter(latest, { challenge: shown });
+  const { challenge } = exported.state.values;
+  if (latest?.switches.challenge) latest = savedAfter(latest, { challenge });
   const ready =
     kind === "show" && changes.reduce((reply, each) => reply && savedAfter(reply, each), latest);
   if (ready) {

@@ -1,5 +1,6 @@
 // Share's boxes for the parts of an embedded figure, and its preview.
 import { on } from "../bind.js";
+import { namesIn } from "../connection/client.js";
 
 const OF_THE_TIMELINES = ["player", "strips", "key"]; // These say nothing without them.
 
@@ -39,7 +40,7 @@ export class Parts {
     this.ownControls = controls === "none" ? null : controls;
     for (const box of this.#boxes("shows")) {
       const part = box.dataset.shows;
-      box.checked = show ? show.split(",").includes(part) : part !== "strips" || details === "1";
+      box.checked = namesIn(show)?.includes(part) ?? (part !== "strips" || details === "1");
     }
     const [sliders, plays] = this.#boxes("with");
     [sliders.checked, plays.checked] = [controls !== "none", play === "1"];

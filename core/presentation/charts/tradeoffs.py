@@ -15,7 +15,7 @@ from batchlab.core.presentation.charts.chart import (
 from batchlab.core.presentation.charts.omissions import finished, rejecting_values
 from batchlab.core.presentation.charts.opening import at_value
 from batchlab.core.presentation.drawing import plain
-from batchlab.core.presentation.messages import ChartFigure, Charts
+from batchlab.core.presentation.messages import ChartFigure, Charts, Picture
 from batchlab.core.results.metrics import Result
 from batchlab.core.results.studies import Study, knee_of, p99_itl, serving_most
 from batchlab.core.scenarios.names import differences, names_of
@@ -23,6 +23,15 @@ from batchlab.core.scenarios.names import differences, names_of
 Curves = list[dict[float, float | None]]  # The upper side's, then the lower's.
 
 FALLING_BEHIND = 10  # Times the best mean TTFT.
+
+
+def knee_picture(study: Study, target_ms: float) -> Picture:
+    """For the lesson."""
+    return {
+        "headline": knee_sentence(study, target_ms),
+        "price": knee_price(study, target_ms),
+        "charts": knee_charts(study, target_ms) if study.results else {},
+    }
 
 
 def knee_sentence(study: Study, target_ms: float) -> str:
