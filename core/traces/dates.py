@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from batchlab.core.inputs.traffic import NS_PER_S
 from batchlab.core.traces.columns import Column
+from batchlab.core.traces.numbers import is_missing
 
 _MOMENT = re.compile(
     r"(.{6,30}?[T ]\d\d?:\d\d)(?::([0-5]\d|60)(?:[.,](\d{1,18}))?)?([ AP+Z\-UG].{0,12})?",
@@ -25,8 +26,8 @@ def is_date(cell: str) -> bool:
 
 
 def dates_ns(column: Column) -> list[int | None]:
-    """Each cell as nanoseconds since some fixed moment; None for an empty one."""
-    first = next(filter(None, column.cells), "")
+    """Each cell as nanoseconds since some fixed moment; None for a missing one."""
+    first = next((cell for cell in column.cells if not is_missing(cell)), "")
     orders = (True,) if first[:4].isdigit() else (True, False)
     readings = [_read(column, day_first) for day_first in orders]
     whole = [times for times in readings if len(times) == len(column.cells)]
@@ -43,12 +44,12 @@ def _read(column: Column, day_first: bool) -> list[int | None]:
     times: list[int | None] = []
     all_zoned = None
     for cell in column.cells:
-        if not cell:
-            times.append(None)
-            continue
         match = _MOMENT.fullmatch(cell)
         if not match:
-            break
+            if not is_missing(cell):
+                break
+            times.append(None)
+            continue
         minute, second, fraction, suffix = match.groups("")
         start = _minute_start(minute, suffix, day_first)
         if start is None:

@@ -23,7 +23,8 @@ _NUMBER = {
 }
 # Spreadsheets use semicolons where the comma is the decimal mark.
 _USUAL_MARK = {";": ","}
-_MISSING = frozenset(("", "null", "none", "na", "n/a", "\\n"))  # As databases and R write it.
+# As databases, R, NumPy and pandas write it.
+_MISSING = frozenset(("", "null", "none", "na", "n/a", "\\n", "nan", "nat"))
 
 
 def is_missing(cell: str) -> bool:

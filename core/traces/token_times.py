@@ -20,7 +20,10 @@ _LONGEST_NS = 10**17
 _FIRST_MOMENTS = ("firsttoken", "completionstart")
 _LAST_MOMENTS = ("lasttoken", "finish", "finished", "end", "ended")
 _FIRST_SPANS = ("ttft", "ttfts", "tofirsttoken", "firsttokenlatency")
-_LAST_SPANS = ("latency", "latencies", "e2e", "e2el", "e2els", "e2elatency", "endtoendlatency")
+_LAST_SPANS = (
+    *("latency", "latencies", "e2e", "e2el", "e2els", "e2elatency", "endtoendlatency"),
+    *("totallatency", "duration"),
+)
 _GAPS = "itls"  # A list for each request, of the gaps between its tokens.
 _IN_SECONDS = ("ttfts", "latencies", "e2els", _GAPS)  # As vLLM's and SGLang's benchmarks write.
 
@@ -55,11 +58,11 @@ def read_token_times(
 
     def since_arrival(column: Column) -> list[int]:
         if (unit := units[column.name]) == DATES:
-            return _since_arrival(column, dates_ns(column), rows, arrivals)
+            return _since_arrival(column, unit, dates_ns(column), rows, arrivals)
         mark = numbers.decimal_mark(column, columns, source.delimiter, counts=False)
         # Python refuses to read an integer of thousands of digits.
         read = [numbers.scaled(cell[:80], mark, DECIMALS[unit]) for cell in column.cells]
-        return _since_arrival(column, read, rows, arrivals)
+        return _since_arrival(column, unit, read, rows, arrivals)
 
     ttfts = since_arrival(first)
     if event_and_unit(last.name)[0] == _GAPS:
@@ -89,7 +92,7 @@ def _unit(source: Source, column: Column, arrivals: Arrivals | None) -> str:
 
 
 def _since_arrival(
-    column: Column, read: list[int | None], rows: list[int], arrivals: Arrivals | None
+    column: Column, unit: str, read: list[int | None], rows: list[int], arrivals: Arrivals | None
 ) -> list[int]:
     times = []
     for row in rows:
@@ -100,6 +103,10 @@ def _since_arrival(
         return times
     if not arrivals or arrivals.unit == STEPS:
         raise FileError(f"it has no arrival times to count {quoted(column.name)} from")
+    if (unit == DATES) != (arrivals.unit == DATES):
+        raise FileError(
+            f"{quoted(column.name)} and the arrivals must both be dates, or both numbers"
+        )
     return [time - arrivals.earliest - at for time, at in zip(times, arrivals.times, strict=True)]
 
 

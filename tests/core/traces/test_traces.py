@@ -170,3 +170,30 @@ def test_a_table_of_results_reads_back_as_the_same_traffic(tmp_path):
         writer.writerows(row.values() for row in rows)
     again = compare(Scenario(trace=tmp_path / "requests.csv"))
     assert (again.static, again.continuous) == (original.static, original.continuous)
+
+
+@pytest.mark.parametrize("missing", ["", "NULL", "NA", "\\N", "nan", "NaT"])
+def test_a_failed_request_may_lack_any_of_its_cells(missing):
+    trace = read(
+        "startTime,completionStartTime,endTime,prompt_tokens,completion_tokens\n"
+        f"{missing},{missing},{missing},9,{missing}\n"
+        "2024-02-01 23:59:59,2024-02-01 23:59:59.25,2024-02-02 00:00:01,9,3\n"
+        "2024-02-02 00:00:00,2024-02-02 00:00:00.5,2024-02-02 00:00:03,8,2\n"
+    )
+    assert (requests(trace), trace.skipped_rows) == ([(0, 9, 3), (10**9, 8, 2)], (0,))
+    assert (trace.ttft_ns, trace.latency_ns) == ((250_000_000, 500_000_000), (2 * 10**9, 3 * 10**9))
+
+
+@pytest.mark.parametrize("name", ["latency_ms", "total_latency_ms", "Duration (ms)"])
+def test_the_names_of_a_requests_latency(name):
+    trace = read(f"prompt_tokens,output_tokens,ttft_ms,{name}\n9,3,30,200\n")
+    assert (trace.ttft_ns, trace.latency_ns) == ((30_000_000,), (200_000_000,))
+
+
+def test_dates_and_unix_times_are_not_taken_for_one_clock():
+    trace = read(
+        "start_time,first_token_ts,end_time,prompt_tokens,output_tokens\n"
+        "2024-10-15 10:00:00,1728986400.25,1728986402,9,3\n"
+    )
+    assert not trace.ttft_ns
+    assert "must both be dates, or both numbers" in trace.measured_note
