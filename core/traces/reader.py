@@ -75,18 +75,17 @@ def _read(
     wanted = most_rows + 1
     if rows is not None:
         wanted = min(wanted, int(OPTIONS["requests"].parse(rows)))
+    # A JSON document is parsed whole here, so asking for fewer rows would not make it fit.
+    source = source_of(text.decoded(text.unpacked(stream, most_bytes)), choice, wanted)
     try:
-        source = source_of(text.decoded(text.unpacked(stream, most_bytes)), choice, wanted)
-        try:
-            layout = layout_of(source, choice)
-            extras = [*prefix_columns(source), *time_columns(source)]
-            cells = source.columns(layout.positions, extras, wanted)
-            if len(cells[0].cells) > most_rows:
-                raise TooLargeError(f"it is over the limit of {most_rows:,} rows")
-            is_cut = len(cells[0].cells) == wanted
-            return replace(_trace(name, source, layout, cells), is_cut=is_cut)
-        except FileError as error:
-            raise FileError(str(error), _offered(source.header)) from None
+        layout = layout_of(source, choice)
+        extras = [*prefix_columns(source), *time_columns(source)]
+        cells = source.columns(layout.positions, extras, wanted)
+        if len(cells[0].cells) > most_rows:
+            raise TooLargeError(f"it is over the limit of {most_rows:,} rows")
+        return replace(_trace(name, source, layout, cells), is_cut=len(cells[0].cells) == wanted)
+    except FileError as error:
+        raise FileError(str(error), _offered(source.header)) from None
     except TooLargeError as error:
         raise TooLargeError(f"{error}; requests=N reads just the first N rows") from None
 

@@ -1,8 +1,9 @@
 """Finds the requests in JSON: a line each, a list however deep, or a list for each column."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 from typing import Any
 
@@ -21,6 +22,7 @@ _FAILURE_WORDS = ("err", "fail", "incomplete", "status", "success")
 
 # A fraction stays text, since a float cannot hold a date to the nanosecond.
 _JSON = json.JSONDecoder(parse_float=str)
+_NOT_SPACE = re.compile(r"\S")
 
 Path = tuple[str, ...]  # The keys that lead to a value.
 Entry = tuple[int, Any]  # A line's number or a position in a list, and the value there.
@@ -188,13 +190,23 @@ def _extra(value: Any, path: Path = ()) -> str:
 
 
 def _entries(lines: Iterator[str], lines_before: int) -> tuple[str, Iterator[Entry]]:
-    """The file's lines, or the entries of its one list, and which of the two they are."""
+    """The file's lines or else its entries, and which of the two they are."""
     filled = _filled(lines, lines_before)
     number, first = next(filled)
     if first.lstrip().startswith("{") and first.rstrip().endswith("}"):
         return "line", ((at, _parsed(line, at)) for at, line in chain([(number, first)], filled))
-    document = _parsed(_joined(chain([first], lines)), number)
-    return "entry", enumerate(document if isinstance(document, list) else [document], 1)
+    values = _parsed(_joined(chain([first], lines)), number, _one_after_another)
+    is_one_list = len(values) == 1 and isinstance(values[0], list)
+    return "entry", enumerate(values[0] if is_one_list else values, 1)
+
+
+def _one_after_another(document: str) -> list[Any]:
+    """Usually there is one value, but `jq` writes JSON Lines with each spread over many lines."""
+    values, end = [], 0
+    while start := _NOT_SPACE.search(document, end):
+        value, end = _JSON.raw_decode(document, start.start())
+        values.append(value)
+    return values
 
 
 def _filled(lines: Iterable[str], lines_before: int) -> Iterator[tuple[int, str]]:
@@ -219,9 +231,9 @@ def _joined(lines: Iterable[str]) -> str:
     return document.decode()
 
 
-def _parsed(document: str, first_line: int) -> Any:
+def _parsed(document: str, first_line: int, decode: Callable[[str], Any] = _JSON.decode) -> Any:
     try:
-        return _JSON.decode(document.rstrip())
+        return decode(document.rstrip())
     except json.JSONDecodeError as error:
         raise FileError(
             f"line {first_line + error.lineno - 1:,}, column {error.colno:,}, is not valid JSON "

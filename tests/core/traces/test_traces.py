@@ -197,3 +197,7 @@ def test_dates_and_unix_times_are_not_taken_for_one_clock():
     )
     assert not trace.ttft_ns
     assert "must both be dates, or both numbers" in trace.measured_note
+
+
+def test_indented_objects_one_after_another_are_read_like_json_lines():
+    assert requests(read("\n".join(json.dumps(each, indent=2) for each in RECORDS))) == REQUESTS

@@ -62,6 +62,8 @@ REFUSALS = [
     (b'{"a":' * 100_000, "nested too deeply"),
     (BENCH.replace(b"[1, 2]}", b"[1]}"), "not a list as long as input_lens"),
     (BENCH * 2, "several runs"),
+    (BENCH.replace(b"{", b"{\n") * 2, "several runs"),
+    (b"[\n" + RECORD + b"]\nDone.", "line 4, column 1, is not valid JSON"),
     (b'{"completed": 3, "total_input_tokens": 9, "total_output_tokens": 9}', "--save-detailed"),
     (b'{"completed": 3, "random_input_len": 9, "random_output_len": 9}', "--output-details"),
     (b"PK\x03\x04\x14\x00\x00\x00", "Excel workbook"),
@@ -114,6 +116,12 @@ def test_size_is_counted_after_decompression():
     with pytest.raises(TooLargeError, match="32 MB once decompressed"):
         read_upload(packed, "t")
     assert read_upload(packed, "t", rows=2).rows == 2
+
+
+def test_fewer_rows_are_not_advised_for_a_document_that_is_parsed_whole():
+    document = BENCH.replace(b"}", b', "generated_texts": ["' + b"x" * MOST_UPLOAD_BYTES + b'"]}')
+    with pytest.raises(TooLargeError, match=r"over the limit of 32 MB\.$"):
+        read_upload(document, "t")
 
 
 @pytest.fixture
