@@ -13,7 +13,7 @@ def request_name(request: int, requests: int) -> str:
 
 
 def number(value: float | None) -> str:
-    """About three significant digits, and never an exponent."""
+    """One decimal under 100 and none from there on, and never an exponent."""
     if value is None:
         return NO_VALUE
     return f"{value:,.0f}" if value >= 99.95 or value == 0 else f"{value:.1f}"
@@ -46,8 +46,8 @@ def seconds(ms: float | None) -> str:
 
 def like(times_ms: Iterable[float | None]) -> Callable[[float | None], str]:
     """How to write times that stand side by side: in one unit, unless they are far apart."""
-    low, *_, high = sorted([ms or 0 for ms in times_ms] * 2)
-    return seconds if low >= 1000 and high >= LONGEST_IN_MS else duration
+    known = [ms or 0 for ms in times_ms]
+    return seconds if min(known) >= 1000 and max(known) >= LONGEST_IN_MS else duration
 
 
 def percent(share: float | None) -> str:

@@ -1,1 +1,1 @@
-"""The scheduler lab's files: what a student is handed, and the marking of what comes back."""
+"""Marks the files that students hand in for the scheduler lab, and reports the marks."""

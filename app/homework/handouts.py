@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from batchlab.app.homework.pages import Pages
-from batchlab.app.homework.roster import Student
+from batchlab.app.homework.students import Student
 from batchlab.core.coursework.homework import problem_for
 from batchlab.core.words import spreadsheet_text
 

@@ -23,8 +23,6 @@ from batchlab.core.traces import tables, text
 from batchlab.core.traces.text import MB, FileError
 from batchlab.core.words import counted, listed
 
-__all__ = ["MOST_STUDENTS", "Roster", "Student", "read_roster"]
-
 MOST_BYTES = 16 * MB
 _MOST_ROWS = 200_000  # A student may have many rows, as in a record of attendance.
 

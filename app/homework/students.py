@@ -1,12 +1,12 @@
 """From a roster's rows to students who each have one sheet and a problem of their own."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from batchlab.app.homework.roster_terms import ALL, ID_OR_EMAIL, columns_named
+from batchlab.core.coursework.homework import plain_text
 from batchlab.core.errors import TooLargeError, quoted
 from batchlab.core.traces.text import FileError
 from batchlab.core.words import listed
@@ -105,8 +105,7 @@ def _namesakes(students: list[Student]) -> list[list[int]]:
     groups = defaultdict(list)
     for at, student in enumerate(students):
         if not student.id:
-            plain = unicodedata.normalize("NFKC", student.identity).casefold().replace("’", "'")
-            groups[plain].append(at)
+            groups[plain_text(student.identity)].append(at)
     return [group for group in groups.values() if len(group) > 1]
 
 

@@ -126,7 +126,7 @@ class Outcome:
 
 def problem_for(assignment: str, student: str) -> Problem:
     """The problem of the student with this id, or this name. Case and spacing do not matter."""
-    words = "\n".join(map(_plain, (assignment, student)))
+    words = "\n".join(map(plain_text, (assignment, student)))
     stream = random.Random(int.from_bytes(hashlib.sha256(words.encode()).digest()))
 
     def between(low: int, high: int) -> int:
@@ -199,7 +199,7 @@ def _schedule(problem: Problem, scenario: Scenario, policy: str) -> Schedule:
     return Schedule(grid, requests)
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     """The same for every way in which a computer or a spreadsheet may store the same words."""
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
     number = plain.removesuffix(".0")  # A spreadsheet turns 0042 into 42, and pandas into 42.0.

@@ -21,9 +21,9 @@ class Preset:
     listed: tuple[Listed, ...] = ()
 
 
-def _listed(*rows: tuple[int, ...]) -> tuple[Listed, ...]:
-    """Each row is an arrival and an answer's length, then a prompt's if that is not 16."""
-    return tuple(Listed("", arrival, (*prompt, 16)[0], output) for arrival, output, *prompt in rows)
+def _listed(*rows: tuple[int, int], prompt: int = 16) -> tuple[Listed, ...]:
+    """Each row is an arrival and an answer's length."""
+    return tuple(Listed("", arrival, prompt, output) for arrival, output in rows)
 
 
 # A worked example gives its well-known figures only if every prompt takes one step.
@@ -58,7 +58,7 @@ PRESETS = {
     "long-prompt": Preset(
         "Long prompt",
         "A 512-token prompt lands among three requests that are generating.",
-        listed=_listed((0, 16), (0, 16), (0, 16), (2, 4, 512)),
+        listed=_listed((0, 16), (0, 16), (0, 16)) + _listed((2, 4), prompt=512),
     ),
     "backlog": Preset("Backlog", "256 requests of very unequal lengths, all at once.", _BACKLOG),
     "uniform": Preset("Uniform", "The backlog, with all lengths equal.", _BACKLOG | {"spread": 0}),

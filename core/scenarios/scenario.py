@@ -21,8 +21,8 @@ from batchlab.core.words import counted
 
 _LENGTH_OPTIONS = ("prompt_mean", "output_mean", "spread")
 SHAPE_OF_TRAFFIC = ("rate", "requests", *_LENGTH_OPTIONS)
-_MAY_BE_NONE = {name for name, option in OPTIONS.items() if option.kind == "text"} | {"kv_tokens"}
-_MAY_BE_NONE |= {"scheduler"}
+# For these, None means that the option is not given, and `to_dict` then leaves it out.
+_MAY_BE_NONE = {"columns", "listed", "kv_tokens", "scheduler", "a", "b"}
 
 
 class Setup(NamedTuple):

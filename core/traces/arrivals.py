@@ -23,7 +23,7 @@ _PER_SECOND = {SECONDS: 1, MILLISECONDS: 10**3, MICROSECONDS: 10**6, NANOSECONDS
 # Times are read as integers: nanoseconds, or billionths of a step.
 DECIMALS = {SECONDS: 9, MILLISECONDS: 6, MICROSECONDS: 3, NANOSECONDS: 0, STEPS: 9}
 # About three years. The simulator keeps its clock in 64 bits, which hold ninety times as much.
-_LONGEST_SPAN = 10**17
+LONGEST_SPAN = 10**17
 _EPOCH_S = (1.5e9, 2.5e9)  # Unix time, from 2017 to 2049.
 # Units are a thousand times apart, so these need only be right to within thirty times.
 _TYPICAL_GAP_S, _TYPICAL_DURATION_S = 0.6, 3
@@ -74,7 +74,7 @@ def read_arrivals(column: Column, clock: Clock, mark: str, usable: list[bool]) -
         if unit != presumed:
             times = _times(column, unit, clock, mark, usable)
             first, last = min(times), max(times)
-    if last - first > _LONGEST_SPAN:
+    if last - first > LONGEST_SPAN:
         rows = list(compress(range(len(usable)), usable))
         span = "100 million steps" if unit == STEPS else "three years"
         earliest = f"{column.place_noun} {column.places[rows[times.index(first)]]:,}"

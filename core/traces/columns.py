@@ -10,7 +10,8 @@ from batchlab.core.errors import quoted
 from batchlab.core.traces.text import FileError
 
 SAMPLE_ROWS = 256  # So many rows are looked at to tell what the columns hold.
-_LONGEST_CELL = 80
+MOST_JUDGED_COLUMNS = 1_000  # It bounds the work on an absurdly wide file.
+LONGEST_CELL = 80  # Of a number or a date.
 _BATCH_ROWS = 256
 
 Row = tuple[int, Sequence[str]]  # Its line or its position in a JSON list, and some of its cells.
@@ -27,7 +28,7 @@ class Column:
         stripped = list(map(str.strip, cells))
         self.cells.extend(stripped)
         # Checked as they come, or a file of huge cells would fill the memory before it failed.
-        if len(longest := max(stripped, key=len)) > _LONGEST_CELL:
+        if len(longest := max(stripped, key=len)) > LONGEST_CELL:
             raise self.error(self.cells.index(longest), "is too long for a number or a date")
 
     def error(self, row: int, problem: str) -> FileError:
@@ -55,7 +56,7 @@ class Source(NamedTuple):
         self, positions: Sequence[int], extras: Sequence[str], most_rows: int
     ) -> list[Column]:
         places = array("q")
-        names = (self.header[position][:_LONGEST_CELL] for position in positions)
+        names = (self.header[position][:LONGEST_CELL] for position in positions)
         columns = [Column(name, [], places, self.place_noun) for name in (*names, *extras)]
         rows = islice(self.rows(positions, extras), most_rows)
         while batch := list(islice(rows, _BATCH_ROWS)):

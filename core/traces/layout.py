@@ -10,7 +10,7 @@ from batchlab.core.errors import quoted
 from batchlab.core.traces import names, numbers
 from batchlab.core.traces.arrivals import Clock, epoch_unit
 from batchlab.core.traces.choice import NO_ARRIVAL, Choice, find, option
-from batchlab.core.traces.columns import Source
+from batchlab.core.traces.columns import MOST_JUDGED_COLUMNS, Source
 from batchlab.core.traces.dates import is_date
 from batchlab.core.traces.names import MILLISECONDS, SECONDS, STEPS
 from batchlab.core.traces.tables import column_key, position
@@ -19,7 +19,6 @@ from batchlab.core.words import listed
 
 _SIDES = ("prompt", "output")
 _OWN_TIMES = {"arrival_ms": MILLISECONDS, "arrival_s": SECONDS, "arrival_step": STEPS}
-_MOST_JUDGED = 1_000  # Columns. It bounds the work on an absurdly wide file.
 _SUMMARY_ONLY = ", or run the benchmark with --save-detailed (vLLM) or --output-details (SGLang)"
 _TIME_OF_DAY = re.compile(r"(.{6,30}[T ])?\d\d?:\d\d")
 
@@ -141,7 +140,7 @@ def _lengths(source: Source, choice: Choice, formats: list[Format], notes: list[
 
 
 def _named_like(header: Sequence[str], side: str) -> list[int]:
-    ranks = [names.length_rank(name, side) for name in header[:_MOST_JUDGED]]
+    ranks = [names.length_rank(name, side) for name in header[:MOST_JUDGED_COLUMNS]]
     return [at for _, at in sorted((rank, at) for at, rank in enumerate(ranks) if rank)]
 
 
@@ -160,7 +159,7 @@ def _arrival(source: Source, standard: list[str], taken: list[int], notes: list[
     if found:
         return position(header, found[0])
     ranked, time_like = [], []
-    for at, name in enumerate(header[:_MOST_JUDGED]):
+    for at, name in enumerate(header[:MOST_JUDGED_COLUMNS]):
         meaning, cells = names.time_meaning(name), [*filter(None, source.sample(at))]
         if at in taken or not cells:
             continue
@@ -202,7 +201,7 @@ def _values(cells: list[str]) -> list[float]:
 
 def _duration(source: Source, arrival: int) -> float:
     """How long a typical request took, in the arrivals' unit; 0 if no column of ends tells."""
-    for at, name in enumerate(source.header[:_MOST_JUDGED]):
+    for at, name in enumerate(source.header[:MOST_JUDGED_COLUMNS]):
         meaning = names.time_meaning(name)
         if meaning.is_end and not meaning.unit:
             starts, ends = (map(numbers.rough, source.sample(each)) for each in (arrival, at))
@@ -216,7 +215,8 @@ def _delay(header: Sequence[str]) -> str:
     """The column of pauses between the turns of a session, if there is one."""
     if not any(re.search("session|conversation|turn", name, re.IGNORECASE) for name in header):
         return ""
-    return next((name for name in header[:_MOST_JUDGED] if names.time_meaning(name).is_delay), "")
+    judged = header[:MOST_JUDGED_COLUMNS]
+    return next((name for name in judged if names.time_meaning(name).is_delay), "")
 
 
 def _some(columns: Sequence[str], most: int = 3) -> str:

@@ -101,7 +101,7 @@ def length_rank(name: str, side: str) -> tuple[int, ...] | None:
 def time_meaning(name: str) -> Time:
     *outer, last = _path(name)
     words = frozenset(last)
-    unit = next((UNITS[word] for word in reversed(last) if word in UNITS), "")
+    unit = _unit(last)
     understood = bool(words) and words <= _ARRIVAL_WORDS
     event = words & (_ARRIVES | _QUEUED | _STARTS)
     kinds = (not words & kind for kind in (_ARRIVES, _QUEUED, _STARTS, _STAMPS))
@@ -121,7 +121,11 @@ def event_and_unit(name: str) -> tuple[str, str]:
     """What a time's name says besides that it is a time: `first_token_ms` gives `firsttoken`."""
     words = _path(name)[-1]
     event = "".join(word for word in words if word not in _CLOCK | {"request", "in"})
-    return event, next((UNITS[word] for word in reversed(words) if word in UNITS), "")
+    return event, _unit(words)
+
+
+def _unit(words: list[str]) -> str:
+    return next((UNITS[word] for word in reversed(words) if word in UNITS), "")
 
 
 def _path(name: str) -> list[list[str]]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from batchlab.core.inputs.options import MOST_TOKENS
-from batchlab.core.traces.columns import Column
+from batchlab.core.traces.columns import LONGEST_CELL, Column
 
 _OTHER_MARK = {".": ",", ",": "."}
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
@@ -34,7 +34,7 @@ def is_missing(cell: str) -> bool:
 def rough(cell: str) -> float | None:
     """The number, if the cell is one. It may be misread, so it serves only to judge a column."""
     for mark in _NUMBER:
-        if len(cell) < 80 and (billionths := scaled(cell, mark, 9)) is not None:
+        if len(cell) < LONGEST_CELL and (billionths := scaled(cell, mark, 9)) is not None:
             return billionths / 10**9 if abs(billionths) < 10**300 else None
     return None
 

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from batchlab.core.errors import quoted
 from batchlab.core.traces import numbers
-from batchlab.core.traces.arrivals import DECIMALS, Arrivals
-from batchlab.core.traces.columns import SAMPLE_ROWS, Column, Source
+from batchlab.core.traces.arrivals import DECIMALS, LONGEST_SPAN, Arrivals
+from batchlab.core.traces.columns import (
+    LONGEST_CELL,
+    MOST_JUDGED_COLUMNS,
+    SAMPLE_ROWS,
+    Column,
+    Source,
+)
 from batchlab.core.traces.dates import dates_ns, is_date
 from batchlab.core.traces.names import DATES, SECONDS, STEPS, UNITS, event_and_unit
 from batchlab.core.traces.text import FileError
-
-_MOST_JUDGED = 1_000  # Columns.
-_LONGEST_NS = 10**17
 
 # As `event_and_unit` gives them, the best first. A moment is on the arrivals' clock, and a span is
 # counted from the request's arrival.
@@ -38,7 +41,7 @@ class TokenTimes(NamedTuple):
 
 def time_columns(source: Source) -> list[str]:
     """The names of the first token's time and the last's, or none unless it has both."""
-    names = [*source.header[:_MOST_JUDGED], *source.lists[:_MOST_JUDGED]]
+    names = [*source.header[:MOST_JUDGED_COLUMNS], *source.lists[:MOST_JUDGED_COLUMNS]]
     by_event = {event_and_unit(name)[0]: name for name in reversed(names)}
     found = [
         next((by_event[event] for event in events if event in by_event), "")
@@ -61,7 +64,7 @@ def read_token_times(
             return _since_arrival(column, unit, dates_ns(column), rows, arrivals)
         mark = numbers.decimal_mark(column, columns, source.delimiter, counts=False)
         # Python refuses to read an integer of thousands of digits.
-        read = [numbers.scaled(cell[:80], mark, DECIMALS[unit]) for cell in column.cells]
+        read = [numbers.scaled(cell[:LONGEST_CELL], mark, DECIMALS[unit]) for cell in column.cells]
         return _since_arrival(column, unit, read, rows, arrivals)
 
     ttfts = since_arrival(first)
@@ -72,7 +75,7 @@ def read_token_times(
     for row, ttft, latency in zip(rows, ttfts, latencies, strict=True):
         if ttft <= 0:
             raise first.error(row, "is not after the request's arrival")
-        if not ttft <= latency < _LONGEST_NS:
+        if not ttft <= latency < LONGEST_SPAN:
             raise last.error(row, "is before the request's first token, or years after it")
     taken = [f"{quoted(name)} ({unit})" for name, unit in units.items()]
     note = f"The measured times are from {' and '.join(taken)}."

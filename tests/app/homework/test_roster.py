@@ -3,7 +3,8 @@ import unicodedata
 
 import pytest
 
-from batchlab.app.homework.roster import MOST_STUDENTS, Student, read_roster
+from batchlab.app.homework.roster import read_roster
+from batchlab.app.homework.students import MOST_STUDENTS, Student
 from batchlab.core.errors import InputError
 from tests.servers import DATA
 
