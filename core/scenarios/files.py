@@ -23,7 +23,7 @@ def opened(name: str, raw: object) -> object:
         raw, option = raw.strip(), OPTIONS[name]
         if raw.lower() in option.choices:
             return raw
-        if len(raw) > LONGEST_TEXT or not (raw.lower().endswith(suffix) or os.path.exists(raw)):
+        if len(raw) > LONGEST_TEXT or not (raw.lower().endswith(suffix) or _exists(raw)):
             rule = f"must be {option.allowed}{nearest(raw, option.choices) or '.'}"
             raise OptionError(f"{name} is {quoted(raw)}, but {rule}", (name,))
     elif not isinstance(raw, os.PathLike):
@@ -32,6 +32,11 @@ def opened(name: str, raw: object) -> object:
         return _read(name, raw)
     except InputError as error:
         raise OptionError(str(error), (name,)) from None
+
+
+def _exists(path: str) -> bool:
+    """A shell leaves the `~` in `--a model:~/models/mine` as it is."""
+    return "\0" not in path and os.path.exists(os.path.expanduser(path))
 
 
 def _read(name: str, path: str | os.PathLike[str]) -> object:

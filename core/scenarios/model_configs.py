@@ -63,7 +63,7 @@ _UNSUPPORTED = {
 def open_config(path: str | os.PathLike[str]) -> Model:
     """The file, or the config.json in a model's folder."""
     name = os.fspath(path)
-    if os.path.isdir(name):
+    if os.path.isdir(os.path.expanduser(name)):
         name = os.path.join(name, "config.json")
     with text.naming(name), text.open_file(name) as file:
         data = file.read(MOST_CONFIG_BYTES + 1)
@@ -187,5 +187,8 @@ def _label(config: Config, name: str) -> str:
     """Nearly every such file is called config.json, so its folder or its contents say more."""
     path = PurePath(name)
     stated = PurePath(str(config.get("_name_or_path") or "")).name
-    own = path.stem if path.stem != "config" else stated or path.parent.name
+    # In Hugging Face's cache, the folder is a hash: models--OWNER--NAME/snapshots/HASH.
+    cached = re.search(r"models--[^/]+--([^/]+)/snapshots/", path.as_posix())
+    folder = cached[1] if cached else path.parent.name
+    own = path.stem if path.stem != "config" else stated or folder
     return text.printable(own)[:LONGEST_LABEL].strip() or "Your model"

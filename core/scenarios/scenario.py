@@ -215,7 +215,7 @@ def unused_options(scenario: Scenario) -> dict[str, str]:
         return unused | dict.fromkeys(names, "the trace gives the requests")
     if scenario.columns:
         unused["columns"] = "there is no trace"
-    if scenario.listed or PRESETS[scenario.preset].listed:
+    if scenario._listed():
         why = "the requests are your own" if scenario.listed else "this preset lists its requests"
         unused |= dict.fromkeys(("seed", *SHAPE_OF_TRAFFIC), why)
     return unused
@@ -249,8 +249,7 @@ def mean_lengths(scenario: Scenario) -> tuple[float, float]:
         count = min(scenario.requests, len(trace.prompt_tokens)) or 1
         prompt = sum(trace.prompt_tokens[:count]) / count
         output = sum(trace.output_tokens[:count]) / count
-    elif scenario.listed:
-        listed = read_listed(scenario.listed)
+    elif listed := scenario._listed():
         prompt = sum(request.prompt_tokens for request in listed) / len(listed)
         output = sum(request.output_tokens for request in listed) / len(listed)
     return prompt + (0 if trace else scenario.shared_prefix), output

@@ -129,3 +129,13 @@ def test_each_layer_pays_for_two_all_reduces():
     link_ns = 2 * 32 * (20_000 + 2 * 4096 * 100 / (0.8 * 16))
     load = Load(1, 100, 100, 5050)
     assert timing.step_ns(load) == 1_800_000 + link_ns + round(timing.memory_ns(load))
+
+
+def test_a_folder_in_hugging_faces_cache_is_found_from_home_and_named(tmp_path, monkeypatch):
+    folder = "hub/models--acme--Tiny-8B/snapshots/0e9e39f2"
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "config.json").write_text(json.dumps(LLAMA))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    model = Scenario(b=f"model:~/{folder}").sides[1].scenario.model
+    assert (model.label, model.parameters) == ("Tiny-8B", MODELS["llama-3-8b"].parameters)

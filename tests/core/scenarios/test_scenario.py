@@ -6,7 +6,7 @@ import pytest
 
 from batchlab.core import InputError, Scenario, compare
 from batchlab.core.inputs.engines import ENGINES
-from batchlab.core.scenarios.scenario import unused_options
+from batchlab.core.scenarios.scenario import mean_lengths, unused_options
 from tests.simulator_helpers import listed
 
 
@@ -117,3 +117,8 @@ def test_tight_memory_keeps_its_pool_under_any_engine(engine):
     rejected = compare(scenario).runs["continuous"].rejected
     assert bool(rejected) == (engine == "llama.cpp")
     assert all("divides the pool equally among the slots" in why for why in rejected.values())
+
+
+def test_mean_lengths_are_those_of_the_listed_requests_whoever_lists_them():
+    assert mean_lengths(Scenario(preset="long-prompt")) == (140, 13)
+    assert mean_lengths(Scenario(listed="0:10:2,1:30:4", shared_prefix=5)) == (25, 3)
