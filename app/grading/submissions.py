@@ -27,8 +27,18 @@ def read_submissions(names: Iterable[str]) -> list[tuple[str, SchedulerSource | 
 def _paths(name: str) -> list[str]:
     """A folder stands for the Python files in it. On Windows, a `*` arrives unexpanded."""
     if os.path.isdir(name):
-        inside = glob.glob(os.path.join("**", "*.py"), root_dir=name, recursive=True)
-        return [str(Path(name, each)) for each in sorted(inside)] or [name]
+        return [str(Path(name, each)) for each in _handed_in(name)] or [name]
     if os.path.lexists(name):
         return [name]
     return [path for match in sorted(glob.glob(name)) for path in _paths(match)] or [name]
+
+
+def _handed_in(folder: str) -> list[Path]:
+    """Where each student has a folder, one with no Python file is listed, so no one is missed."""
+    pattern = os.path.join("**", "*.py")
+    files = [Path(each) for each in glob.glob(pattern, root_dir=folder, recursive=True)]
+    if not files or any(len(file.parts) == 1 for file in files):
+        return sorted(files)
+    # Names such as __MACOSX and __pycache__ are no student's.
+    students = {Path(each) for each in glob.glob(f"[!_]*{os.sep}", root_dir=folder)}
+    return sorted([*files, *students - {Path(file.parts[0]) for file in files}])

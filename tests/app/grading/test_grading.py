@@ -27,7 +27,7 @@ def _own_folder(tmp_path, monkeypatch):
 def grade(capfd):
     def graded(files, *words):
         for name, text in files.items():
-            Path(name).parent.mkdir(exist_ok=True)
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(text)
         assert main(["grade", *words]) == 0
         return capfd.readouterr().out
@@ -77,6 +77,20 @@ def test_a_file_that_goes_wrong_gets_its_row_and_spoils_no_other(grade):
     for row, error in zip(report["rows"], expected, strict=True):
         assert (row["passed"], row["score"]) == ((False, 0) if error else (True, 100))
         assert error in row["error"] if error else row["error"] is None
+
+
+def test_a_student_whose_folder_has_no_python_file_gets_a_row(grade):
+    files = {
+        "class/1/scheduler.py.txt": SOUND.text,
+        "class/2/code/scheduler.py": SOUND.text,
+        "class/2/answers/plot.svg": "",
+        "class/__MACOSX/2/._scheduler.py": "",
+    }
+    rows = json.loads(grade(files, "class", "--challenge", "batch", "--json"))["rows"]
+    assert [(Path(row["file"]).as_posix(), row["score"], row["error"]) for row in rows] == [
+        ("class/1", 0, "This folder holds no .py file."),
+        ("class/2/code/scheduler.py", 100, None),
+    ]
 
 
 def test_a_file_that_prints_without_end_is_stopped_and_leaves_no_process(grade):
