@@ -139,9 +139,14 @@ def _tabled(table: tables.Table, notes: list[str]) -> Iterator[Entry]:
     fixed = [_column(header, names) for names in FIXED]
     shown = _shown_columns(header, [cells for _, cells in rows], fixed[3])
     names = listed([quoted(header[column]) for column in shown[:3] if column is not None])
-    ids = "found no ID column" if shown[3] is None else f"ids from {quoted(header[shown[3]])}"
-    notes.append(f"Took names from {names}, and {ids}." if names else f"Took {ids}, and no names.")
     logins, is_fixed = columns_named(header, ALL.id), _is_fixed_header(header)
+    if shown[3] is not None:
+        ids = f"ids from {quoted(header[shown[3]])}"
+    elif spare := [column for column in logins if column not in shown]:
+        ids = f"no ids; {quoted(header[spare[0]])} only tells namesakes apart"
+    else:
+        ids = "found no ID column"
+    notes.append(f"Took names from {names}, and {ids}." if names else f"Took {ids}, and no names.")
     for line, cells in _student_rows(header, rows, shown, notes):
         name, student_id = _name_and_id(cells, shown)
         fixed_name, fixed_id = _name_and_id(cells, fixed, placeholders=())

@@ -155,6 +155,12 @@ def test_rows_that_are_no_students_are_left_out_and_named(read, header, student,
     assert said in roster.notes[-1]
 
 
+def test_an_id_that_does_not_decide_the_problems_is_said_not_to(read):
+    roster = read("Name,ID-Nummer\nStudent One,70011\n")
+    assert [student.identity for student in roster.students] == ["Student One"]
+    assert "'ID-Nummer' only tells namesakes apart" in roster.notes[0]
+
+
 def test_roles_in_a_team_project_leave_no_one_out(read):
     assert names(read("Name,Role\nAnn,Designer\nBo,Tester")) == ["Ann", "Bo"]
 
