@@ -3,7 +3,8 @@ import unicodedata
 
 import pytest
 
-from batchlab.app.homework.roster import MOST_STUDENTS, Student, read_roster
+from batchlab.app.homework.roster import read_roster
+from batchlab.app.homework.students import MOST_STUDENTS, Student
 from batchlab.core.errors import InputError
 from tests.servers import DATA
 
@@ -152,6 +153,12 @@ def test_rows_that_are_no_students_are_left_out_and_named(read, header, student,
     roster = read("\n".join((header, student, other)))
     assert names(roster) == ["Ann"]
     assert said in roster.notes[-1]
+
+
+def test_an_id_that_does_not_decide_the_problems_is_said_not_to(read):
+    roster = read("Name,ID-Nummer\nStudent One,70011\n")
+    assert [student.identity for student in roster.students] == ["Student One"]
+    assert "'ID-Nummer' only tells namesakes apart" in roster.notes[0]
 
 
 def test_roles_in_a_team_project_leave_no_one_out(read):
