@@ -63,7 +63,7 @@ def heat_map(study: Study, measure: str) -> ChartFigure:
             cell, x = (row.seed, int(slots)), column_of[row.seed]
             box = (x - 0.5, x + 0.5, y - 0.5, y + 0.5)
             if cell in cells:
-                drawing.box("cells", *box, heat=round((cells[cell] - low) / (high - low or 1), 3))
+                drawing.box("cells", *box, heat=(cells[cell] - low) / (high - low or 1))
             texts.setdefault(cell, words.NO_VALUE)
             if rejected := row.rejected:
                 drawing.add("crosses", x=x, y=y)

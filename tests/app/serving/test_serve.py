@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import gzip
+import json
 import os
 import re
 import socket
@@ -17,10 +18,14 @@ from tornado.httpclient import HTTPClientError
 
 from batchlab.app.cli import main
 from batchlab.app.serving import interfaces, queues, room
-from batchlab.app.web import layouts
+from batchlab.app.web import layouts, teaching
+from batchlab.core import Scenario
 from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.presentation.pictures import draw
+from batchlab.core.presentation.settings import Settings
+from batchlab.core.presentation.state import Exhibit, resolve
 from batchlab.core.traces.reader import MOST_UPLOAD_BYTES
-from benchmarks import largest
+from benchmarks import largest, neighbours
 from benchmarks.visitor import Visitor
 from tests import servers
 
@@ -185,6 +190,53 @@ def test_others_are_answered_while_the_largest_run_is_under_way(server):
     assert (state["alerts"], state["values"]["requests"]) == ([], PAGE_LIMITS.requests)
 
 
+def test_a_small_upload_does_not_wait_for_the_largest_run(server):
+    async def steps(hog, other):
+        large = asyncio.create_task(hog.show(**largest.RUN, seed=77))
+        await other.show()
+        assert "error" not in await other.ask("upload", name="two.csv", data=neighbours.TWO_ROWS)
+        assert not large.done()
+        large.cancel()
+
+    visiting(server.url, steps, visitors=2)
+
+
+def test_the_knee_that_a_server_finds_run_by_run_is_the_scenes_own(server):
+    link = {"scene": "limits", "requests": "60", "target": "20"}
+    served = visiting(server.url, lambda visitor: visitor.show(**link))["picture"]
+    state = resolve(link.items(), {}, teaching.exhibits())
+    whole = draw(state.scenario, state.settings, state.exhibit, PAGE_LIMITS)
+    assert json.loads(served) == json.loads(whole)
+
+
+def test_a_class_that_steps_through_inspect_all_get_their_token_ids(server):
+    async def own_steps(visitor, seed):
+        await visitor.show(view="inspect", seed=seed, requests=6)
+        for step in range(3):
+            picture = json.loads((await visitor.show(step=step))["picture"])
+        if not picture["outputs"]["rows"]:
+            picture |= json.loads((await visitor.next_reply())["more"])
+        return picture
+
+    def steps(*visitors):
+        return asyncio.gather(*(own_steps(each, 900 + n) for n, each in enumerate(visitors)))
+
+    for number, served in enumerate(visiting(server.url, steps, visitors=8)):
+        scenario = Scenario(seed=900 + number, requests=6)
+        whole = draw(scenario, Settings(step=2), Exhibit("inspect"), PAGE_LIMITS)
+        assert served == json.loads(whole)
+
+
+def test_another_app_under_the_same_panel_keeps_bokehs_protocol():
+    plain = servers.ROOT / "benchmarks" / "plain_page.py"
+    port = servers.free_port()
+    command = [servers.BIN / "panel", "serve", "app", plain, "--address", "127.0.0.1"]
+    with servers.running([*command, "--port", port], f"http://localhost:{port}/app") as server:
+        assert "picture" in visiting(server.url, Visitor.show)
+        visiting(f"http://localhost:{port}/plain_page", Visitor.pull_document)
+        assert "Traceback" not in server.log
+
+
 def test_two_uploads_of_one_name_stay_apart(server):
     async def picture_of(visitor, rows):
         data = base64.b64encode(b"prompt_tokens,output_tokens\n" + rows).decode()
@@ -223,6 +275,13 @@ def test_the_manual_states_the_limits():
     assert f"cache of {queues.CACHE_BYTES // 10**6} MB" in manual
     for queue in (queues.SMALL, queues.QUICK):
         assert f"up to {queue.limits.requests:,} requests" in manual
+
+
+def test_the_page_goes_gzipped_to_those_who_can_read_that(server):
+    with urlopen(server.url) as plain:
+        assert plain.read().startswith(b"<!DOCTYPE html>")
+    with urlopen(Request(server.url, headers={"Accept-Encoding": "gzip"})) as packed:
+        assert gzip.decompress(packed.read()).startswith(b"<!DOCTYPE html>")
 
 
 def test_scripts_go_gzipped_to_those_who_can_read_that(server):

@@ -56,3 +56,24 @@ def test_every_study_draws_or_says_why_not(options):
     if not options:
         spreads = exploration.studies["spread"].results
         assert spreads[0][0].speedup < 1.1 < 1.4 < spreads[0.9][0].speedup
+
+
+def test_students_with_seeds_of_their_own_share_all_the_other_runs():
+    def jobs_and_study(seed):
+        jobs = []
+
+        async def run(job):
+            jobs.append(job)
+            return await run_here(job)
+
+        exploration = Exploration(Scenario(requests=3, seed=seed), 50, run)
+        finish(exploration.run(only="seeds"))
+        return set(jobs), exploration.studies["seeds"]
+
+    shared, low = jobs_and_study(7)
+    jobs, high = jobs_and_study(1987)
+    assert (shared < jobs, len(jobs - shared)) == (True, 1)
+    assert [row.seed for row in low.rows[2]] == list(range(50))
+    assert [row.seed for row in high.rows[2]] == [*range(49), 1987]
+    for slots in high.rows:
+        assert high.own_row(slots).b == compare(Scenario(requests=3, seed=1987, slots=slots)).b

@@ -1,0 +1,114 @@
+"""What a visitor sees on a slow network and on a busy server."""
+
+import json
+import sys
+import zlib
+
+import pytest
+from playwright.sync_api import expect
+
+from batchlab.core.presentation.settings import VIEWS
+from tests import servers
+from tests.browser.driving import counter, expect_figures_of, point_in, settled, slider, visit
+
+BOKEH = "**/bokeh.min.js*"
+ALWAYS_BEHIND = """
+import sys
+from batchlab.app.cli import main
+from batchlab.app.serving.queues import JobQueue
+JobQueue.is_behind = True
+main(["serve", "--no-browser", "--port", sys.argv[1]])
+"""
+
+
+@pytest.fixture(scope="module")
+def busy():
+    port = servers.free_port()
+    command = [sys.executable, "-c", ALWAYS_BEHIND, port]
+    with servers.running(command, f"http://localhost:{port}/") as server:
+        yield server.url
+        assert "Traceback" not in server.log
+
+
+def replies_to(page):
+    """A list that gets each of the server's messages from now on. Bokeh's own are text."""
+    replies = []
+
+    def note(frame):
+        if isinstance(frame, bytes):
+            replies.append(json.loads(zlib.decompress(frame)))
+
+    page.on("websocket", lambda socket: socket.on("framereceived", note))
+    return replies
+
+
+def with_a_still_picture(page, url):
+    replies = replies_to(page)
+    slider(visit(page, url), "Slots").press("ArrowRight")
+    expect_figures_of(settled(page), slots=5)
+    assert json.loads(replies[-1]["picture"])["is_still"]
+    return page
+
+
+def test_a_still_picture_plays_and_steps(page, busy):
+    with_a_still_picture(page, busy).keyboard.press("Space")
+    expect(page.locator(".lane.a .chip:visible").first).to_be_visible()
+    with_a_still_picture(page, busy).get_by_role("button", name="Step back").dispatch_event("click")
+    expect(counter(page, "a", "done")).to_have_text("11/12")
+
+
+def test_a_still_picture_answers_the_pointer_and_details(page, busy):
+    with_a_still_picture(page, busy).mouse.move(*point_in(page, "a", 0.05, 0.07))
+    settled(page).mouse.move(*point_in(page, "a", 0.06, 0.07))
+    expect(page.locator(".tip")).to_contain_text("Request A")
+    with_a_still_picture(page, busy).get_by_role("button", name="Details").press("Enter")
+    page.get_by_text("As a table").click()
+    expect(page.locator(".as-table tbody tr")).to_have_count(12)
+
+
+def test_inspects_token_ids_follow_its_step(page, busy):
+    visit(page, busy, "view=inspect&preset=six-requests")
+    expect(page.locator("main")).to_contain_text("Every request gets exactly the tokens")
+    expect(page.locator(".ragged .ids").first).not_to_contain_text("·")
+
+
+def test_the_page_works_while_the_drawing_library_is_on_its_way(page, app):
+    held = []
+    page.route(BOKEH, lambda route: held.append(route))
+    page.goto(app.url, wait_until="commit")
+    slider(page, "Slots").press("ArrowRight")
+    expect_figures_of(page, slots=5)
+    said = "figure => getComputedStyle(figure, '::before').content"
+    assert "Loading the drawing library" in page.locator(".lane.a .figure").evaluate(said)
+    held[0].continue_()
+    expect(settled(page).get_by_text("all done")).to_be_visible()
+
+
+def test_a_failed_download_is_tried_again(page, app):
+    page.route(BOKEH, lambda route: route.abort(), times=1)
+    page.goto(app.url)
+    expect(page.get_by_text("all done")).to_be_visible()
+    page.problems[:] = [problem for problem in page.problems if "ERR_FAILED" not in problem]
+
+
+def test_only_a_refused_address_is_blamed(page):
+    with servers.panel_serve() as server:
+        page.goto(server.url.replace("localhost", "127.0.0.1"))
+        expect(page.get_by_role("alert")).to_contain_text("accepts only the addresses")
+    page.problems[:] = [problem for problem in page.problems if "WebSocket" not in problem]
+
+
+def test_changing_views_makes_no_more_plots(page, app):
+    def plots_after_a_round():
+        for view in (*list(VIEWS.values())[1:], "Compare"):
+            link = page.get_by_role("link", name=view, exact=True)
+            link.click()
+            expect(link).to_have_attribute("aria-current", "page")
+            expect(page.locator("progress:not([data-done])")).to_have_count(0)
+            settled(page)
+        return page.evaluate("Bokeh.documents.length")
+
+    first = visit(page, app.url, "preset=six-requests").locator(".lane.b .figure").screenshot()
+    assert 2 <= plots_after_a_round() == plots_after_a_round()
+    page.mouse.move(0, 0)
+    assert servers.eventually(lambda: page.locator(".lane.b .figure").screenshot() == first)
