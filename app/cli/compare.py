@@ -3,6 +3,7 @@
 import argparse
 import json
 import shutil
+import sys
 
 from batchlab.app.cli.arguments import (
     add_scenario_options,
@@ -12,13 +13,15 @@ from batchlab.app.cli.arguments import (
     scenario_from,
 )
 from batchlab.app.cli.progress import progress_line
-from batchlab.core import Comparison, compare
 from batchlab.core.errors import InputError, TooLargeError
+from batchlab.core.inputs.limits import COMMAND_LIMITS
 from batchlab.core.results import report, small_print
 from batchlab.core.results.caveats import caveats
+from batchlab.core.results.comparison import Comparison, compare_on
 from batchlab.core.results.headlines import headline
+from batchlab.core.simulator.work import least_work, traffic_within
 
-MOST_DETAILED_SLOT_STEPS = 20_000_000  # --detail holds them all in memory.
+MOST_DETAILED_SLOT_STEPS = 20_000_000  # Up to about 4 GB of JSON.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,25 +37,31 @@ def run(args: argparse.Namespace) -> int:
     if args.detail and not args.json:
         raise InputError("--detail adds lists to the JSON, so it needs --json.")
     scenario = scenario_from(given_options(args))
+    traffic = traffic_within(scenario, COMMAND_LIMITS)
+    if args.detail:
+        least = sum(least_work(side, traffic).slot_steps for side in scenario.sides)
+        _check_detail(least, "at least ")
     with progress_line("requests") as progress, prints_set_aside():
-        comparison = compare(scenario, progress=progress)
-    if args.json:
-        if args.detail:
-            _check_detail(comparison)
-        print(json.dumps(comparison.to_dict(args.detail), indent=None if args.detail else 2))
-        for sentence in _notes(comparison):
-            note(sentence)
-    else:
+        comparison = compare_on(traffic, scenario, COMMAND_LIMITS, progress)
+    if not args.json:
         print(_text(comparison))
+        return 0
+    if args.detail:
+        counts = (side.result.slot_steps for side in comparison.sides)
+        _check_detail(sum(sum(each.values()) - each["idle"] for each in counts))
+        sys.stdout.writelines(comparison.detailed_json())
+        print()
+    else:
+        print(json.dumps(comparison.to_dict(), indent=2))
+    for sentence in _notes(comparison):
+        note(sentence)
     return 0
 
 
-def _check_detail(comparison: Comparison) -> None:
-    results = (comparison.a, comparison.b)
-    held = sum(sum(result.slot_steps.values()) - result.slot_steps["idle"] for result in results)
-    if held > MOST_DETAILED_SLOT_STEPS:
+def _check_detail(slot_steps: int, hedge: str = "") -> None:
+    if slot_steps > MOST_DETAILED_SLOT_STEPS:
         raise TooLargeError(
-            f"--detail would go through {held:,} slot-steps; the limit is "
+            f"--detail would go through {hedge}{slot_steps:,} slot-steps; the limit is "
             f"{MOST_DETAILED_SLOT_STEPS:,}. Try fewer --requests."
         )
 

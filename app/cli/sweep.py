@@ -1,8 +1,8 @@
 """`batchlab sweep`"""
 
 import argparse
-import json
 import os
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from statistics import median
@@ -13,16 +13,19 @@ from batchlab.app.cli.progress import progress_line
 from batchlab.app.serving.parallel import in_parallel
 from batchlab.core import words
 from batchlab.core.errors import OptionError, quoted
+from batchlab.core.inputs.limits import COMMAND_LIMITS
 from batchlab.core.inputs.option import Option, Value
 from batchlab.core.inputs.options import option_named
 from batchlab.core.results import report, sweeps
 from batchlab.core.results.comparison import JSON_FORMAT
 from batchlab.core.results.figures import FIGURES
+from batchlab.core.results.json_text import json_pieces
 from batchlab.core.results.small_print import setting
 from batchlab.core.results.sweeps import SEEDS, SweepRow, Task
 from batchlab.core.scenarios.files import opened
 from batchlab.core.scenarios.names import ORACLE_MARK
 from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.simulator.work import check_options
 
 JOBS = Option("jobs", "Jobs", "whole", 1, "How many processes to use.", low=1, high=1024)
 
@@ -56,12 +59,17 @@ def run(args: argparse.Namespace) -> int:
     first = values[0] if name in ("scheduler", "model") else max(values)
     scenario = arguments.scenario_from(options | {name: first})
     tasks = sweeps.plan(scenario, name, values, seeds)
+    for task in tasks:
+        check_options(task.scenario, COMMAND_LIMITS)
     rows = _run_all(tasks, min(jobs, len(tasks), os.cpu_count() or 1))
     if args.json:
-        print(json.dumps({"format": JSON_FORMAT, "rows": [row.to_dict() for row in rows]}))
+        whole = {"format": JSON_FORMAT, "rows": map(SweepRow.to_dict, rows)}
+        sys.stdout.writelines(json_pieces(whole))
+        print()
     elif args.csv:
-        # Unbuffered, Python misses a write that a full disk cuts short, but not the one after it.
-        print(report.csv_text(map(sweeps.flat_row, rows)).removesuffix("\n"))
+        for line in report.csv_lines(map(sweeps.flat_row, rows)):
+            # Unbuffered, Python misses a write that a full disk cuts short, but not the next one.
+            print(line.removesuffix("\n"))
     else:
         if name not in _IN_THE_SETTING:
             print(setting(scenario))

@@ -1,6 +1,6 @@
 """Both sides on the same traffic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -8,13 +8,15 @@ from typing import Any
 from batchlab.core.inputs.limits import COMMAND_LIMITS, Limits
 from batchlab.core.inputs.overrides import Overrides
 from batchlab.core.inputs.traffic import NS_PER_MS, Traffic
+from batchlab.core.results.json_text import json_pieces
 from batchlab.core.results.metrics import Result, measure
 from batchlab.core.results.report import markdown, request_rows
 from batchlab.core.results.sides import Side, Sides, TwoResults
 from batchlab.core.scenarios.names import names_of
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
-from batchlab.core.simulator.simulate import simulate, traffic_within
+from batchlab.core.simulator.simulate import simulate
+from batchlab.core.simulator.work import check_side, traffic_within
 
 JSON_FORMAT = 1
 
@@ -43,6 +45,13 @@ class Comparison(TwoResults):
 
     def to_dict(self, detail: bool = False) -> dict[str, Any]:
         """What `batchlab compare --json` prints."""
+        return self._report(list if detail else None)
+
+    def detailed_json(self) -> Iterator[str]:
+        """The text of `to_dict(detail=True)` in pieces, since it can run to gigabytes."""
+        return json_pieces(self._report(iter))
+
+    def _report(self, gather: Callable[[Iterator[Any]], object] | None) -> dict[str, Any]:
         traffic = self.traffic
         report: dict[str, Any] = {
             "format": JSON_FORMAT,
@@ -57,9 +66,9 @@ class Comparison(TwoResults):
         }
         for side in self.sides:
             report[side.key] = side.result.to_dict()
-            if detail:
-                run = side.run
-                report[side.key] |= {"requests": request_rows(run), "schedule": _schedule_rows(run)}
+            if gather:
+                report[side.key]["requests"] = gather(request_rows(side.run))
+                report[side.key]["schedule"] = gather(_schedule_rows(side.run))
         return report
 
 
@@ -69,7 +78,15 @@ def compare(
     """Runs both sides on the scenario's traffic: by default, static and continuous batching."""
     if not isinstance(scenario, Scenario):
         raise TypeError('compare takes a Scenario, as in compare(Scenario(preset="backlog")).')
-    traffic, sides = traffic_within(scenario, limits), []
+    return compare_on(traffic_within(scenario, limits), scenario, limits, progress)
+
+
+def compare_on(
+    traffic: Traffic, scenario: Scenario, limits: Limits, progress: Progress | None = None
+) -> Comparison:
+    """For a caller that has the scenario's traffic already."""
+    check_side(scenario.sides[1], traffic, limits)  # Or the upper side would run in vain.
+    sides = []
     for (key, batching, own), name in zip(scenario.sides, names_of(scenario), strict=True):
         report = partial(progress or _unheard, key)
         run = simulate(own, batching, traffic, limits, report)
@@ -88,8 +105,8 @@ def _unheard(side: str, done: int, total: int) -> None:
     """Progress that no one asked for."""
 
 
-def _schedule_rows(run: Run) -> list[dict[str, Any]]:
-    return [
+def _schedule_rows(run: Run) -> Iterator[dict[str, Any]]:
+    return (
         {
             "start_ms": step.start_ns / NS_PER_MS,
             "duration_ms": (step.end_ns - step.start_ns) / NS_PER_MS,
@@ -99,5 +116,5 @@ def _schedule_rows(run: Run) -> list[dict[str, Any]]:
             "free_blocks": run.scenario.kv_blocks - step.blocks,
             "cached": [list(hit) for hit in step.admitted],
         }
-        for step in run.replay(range(run.steps))
-    ]
+        for step in run.all_steps()
+    )

@@ -2,13 +2,14 @@
 
 import math
 import statistics
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from operator import mul
 from typing import Any
 
 from batchlab.core import words
-from batchlab.core.errors import OptionError
+from batchlab.core.errors import OptionError, TooLargeError
 from batchlab.core.inputs.limits import COMMAND_LIMITS, Limits
 from batchlab.core.inputs.options import OPTIONS, TIMING_CONSTANTS
 from batchlab.core.inputs.traffic import NS_PER_MS
@@ -17,9 +18,12 @@ from batchlab.core.results.measured import Errors, Replay, errors_of, measured_t
 from batchlab.core.results.simplex import Point, minimise, shifted
 from batchlab.core.scenarios.scenario import Scenario, effort
 from batchlab.core.simulator.run import Run
-from batchlab.core.simulator.simulate import simulate, traffic_within
+from batchlab.core.simulator.simulate import simulate
+from batchlab.core.simulator.work import traffic_within
 
-MOST_EFFORT = 1500  # Of the requests that are fitted, since they are run some 100 times.
+USUAL_EFFORT = 1500  # Of the requests that are fitted, since they are run some 100 times.
+MOST_EFFORT = 100_000  # The same, where even the fewest rows are more than that.
+LEAST_ROWS = 10
 POOR_ERROR = 0.10  # In any of the four figures.
 POOR_SCATTER = 0.25  # Of single requests' times, as a share of the mean latency.
 LEAST_SCATTER = 0.005  # No real server repeats itself more closely.
@@ -59,21 +63,38 @@ def fit(scenario: Scenario, limits: Limits = COMMAND_LIMITS, until_ms: float = m
     scenario = replay.scenario
     if scenario.timing != "calibrated":
         raise OptionError("timing must be calibrated, as only that has constants.", ("timing",))
-    first_run = _run(scenario, limits)
-    before = errors_of(first_run)
-    rows = min(scenario.requests, max(10, scenario.requests * MOST_EFFORT // effort(scenario)))
-    misses = _Misses(scenario.replace(requests=rows), limits, until_ms)
+    fitted = _first_rows(scenario)
+    before, rejected = _first_run(scenario, limits)
+    misses = _Misses(fitted, limits, until_ms)
     best = _search(misses, _point_of(scenario))
     options = {name: float(f"{value:.4g}") for name, value in _constants(best).items()}
     after = errors_of(_run(scenario.replace(**options), limits))
 
     warnings = [*_of_a_poor_fit(after, misses.scatter(best)), *_of_the_constants(misses, best)]
-    if first_run.rejected:
-        count, why = len(first_run.rejected), next(iter(first_run.rejected.values()))
+    if rejected:
+        count, why = len(rejected), next(iter(rejected.values()))
         warnings.append(f"The simulated server rejects {words.counted(count, 'request')}: {why}.")
-    if rows < scenario.requests:
+    if (rows := fitted.requests) < scenario.requests:
         warnings.append(f"Only the first {rows:,} rows were fitted; the errors are over all.")
     return Fit(replay, options, before, after, warnings)
+
+
+def _first_rows(scenario: Scenario) -> Scenario:
+    """The start of the trace: as much of it as can be run over and over."""
+    rows = max(LEAST_ROWS, scenario.requests * USUAL_EFFORT // effort(scenario))
+    fitted = scenario.replace(requests=min(scenario.requests, rows))
+    if (work := effort(fitted)) > MOST_EFFORT:
+        raise TooLargeError(
+            f"A fit runs the first {words.counted(fitted.requests, 'row')} over and over, and here "
+            f"that is as much work as {work:,} short requests; the limit is {MOST_EFFORT:,}."
+        )
+    return fitted
+
+
+def _first_run(scenario: Scenario, limits: Limits) -> tuple[Errors, Mapping[int, str]]:
+    """Its errors and whom it rejects. The run itself is let go, since it may be large."""
+    run = _run(scenario, limits)
+    return errors_of(run), run.rejected
 
 
 class _Misses:

@@ -1,58 +1,23 @@
 """The figures of merit of one run. docs/model.md defines each."""
 
-from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from itertools import accumulate
-from operator import mul, sub
+from operator import add, mul, sub
 from typing import Any
 
 from batchlab.core.inputs.overrides import Overrides
 from batchlab.core.inputs.traffic import NS_PER_MS, NS_PER_S
+from batchlab.core.results.distribution import Distribution, Listed, Summary, of_gaps
 from batchlab.core.simulator.run import Run
 from batchlab.core.simulator.timing import Load, attention_pairs
 
-
-class Distribution:
-    """Samples in nanoseconds, each perhaps repeated. Its answers are in milliseconds."""
-
-    def __init__(self, ascending_ns: Sequence[float], counts: Sequence[int] | None = None) -> None:
-        self._values = ascending_ns
-        self._ranks = list(accumulate(counts)) if counts else range(1, len(ascending_ns) + 1)
-        self._total = sum(map(mul, ascending_ns, counts)) if counts else sum(ascending_ns)
-
-    @classmethod
-    def counted(cls, counts: Mapping[int, int]) -> "Distribution":
-        values = sorted(counts)
-        return cls(values, list(map(counts.__getitem__, values)))
-
-    def __len__(self) -> int:
-        return self._ranks[-1] if self._ranks else 0
-
-    def percentile_ms(self, percent: float) -> float:
-        """Interpolated linearly, as NumPy and vLLM's benchmark do."""
-        position = (len(self) - 1) * percent / 100
-        below = int(position)
-        low = self._values[bisect_right(self._ranks, below)]
-        high = self._values[bisect_right(self._ranks, min(below + 1, len(self) - 1))]
-        return (low + (high - low) * (position - below)) / NS_PER_MS
-
-    def summary(self) -> "Summary":
-        if not self:
-            return Summary(None, None, None, None, None)
-        mean_ms = self._total / len(self) / NS_PER_MS
-        return Summary(mean_ms, *(self.percentile_ms(percent) for percent in (50, 90, 99, 100)))
-
-
-@dataclass(frozen=True)
-class Summary:
-    """In milliseconds; None where there is no sample."""
-
-    mean: float | None
-    p50: float | None
-    p90: float | None
-    p99: float | None
-    max: float | None
+# Where a stretch counts the slots in each state.
+_COLUMNS = {
+    "prefill": "prefills",
+    "generating": "decodes",
+    "stalled": "stalled",
+    "padding": "padding",
+}
 
 
 @dataclass(frozen=True)
@@ -91,27 +56,24 @@ def padding_share(result: Result) -> float | None:
     return result.slot_steps["padding"] / total if total else None
 
 
-def distributions(run: Run) -> dict[str, Distribution]:
-    waits, ttfts, tpots, latencies = [], [], [], []
-    traffic = run.traffic
-    for arrival, output, start, first, finish in zip(
-        traffic.arrival_ns, traffic.output_tokens, run.start_ns, run.first_token_ns, run.finish_ns,
-        strict=True,
-    ):  # fmt: skip
-        if start is None or first is None or finish is None:
-            continue
-        waits.append(start - arrival)
-        ttfts.append(first - arrival)
-        latencies.append(finish - arrival)
-        if output > 1:
-            tpots.append((finish - first) / (output - 1))
-    return {
-        "wait_ms": Distribution(sorted(waits)),
-        "ttft_ms": Distribution(sorted(ttfts)),
-        "tpot_ms": Distribution(sorted(tpots)),
-        "itl_ms": Distribution.counted(run.gaps_ns),
-        "latency_ms": Distribution(sorted(latencies)),
-    }
+def distributions(run: Run) -> Iterator[tuple[str, Distribution]]:
+    """One at a time, each with its name in a `Result`, since they are large in a large run."""
+    arrivals, outputs = run.traffic.arrival_ns, run.traffic.output_tokens
+
+    def since_arrival(times_ns: Sequence[int | None]) -> Listed:
+        pairs = zip(times_ns, arrivals, strict=True)
+        return Listed([time - arrival for time, arrival in pairs if time is not None])
+
+    yield "wait_ms", since_arrival(run.start_ns)
+    yield "ttft_ms", since_arrival(run.first_token_ns)
+    tpots = (
+        (finish - first) / (output - 1)
+        for first, finish, output in zip(run.first_token_ns, run.finish_ns, outputs, strict=True)
+        if first is not None and finish is not None and output > 1
+    )
+    yield "tpot_ms", Listed(tpots)
+    yield "itl_ms", of_gaps(run.gaps)
+    yield "latency_ms", since_arrival(run.finish_ns)
 
 
 def measure(run: Run, label: str = "", options: Overrides | None = None) -> Result:
@@ -124,7 +86,7 @@ def measure(run: Run, label: str = "", options: Overrides | None = None) -> Resu
     def share(ideal_ns: float) -> float | None:
         return per_ns(min(ideal_ns, run.duration_ns))
 
-    spreads: dict[str, Any] = {name: each.summary() for name, each in distributions(run).items()}
+    spreads: dict[str, Any] = {name: each.summary() for name, each in distributions(run)}
     return Result(
         steps=run.steps,
         duration_ms=run.duration_ns / NS_PER_MS,
@@ -172,18 +134,16 @@ def _cached_tokens(run: Run) -> int:
 
 def _slot_steps(run: Run) -> dict[str, int]:
     column = run.stretches.column
-    states = {"prefill": "prefills", "generating": "decodes", "stalled": "stalled"}
     counts = {
-        state: sum(map(mul, column("steps"), column(name)))
-        for state, name in (states | {"padding": "padding"}).items()
+        state: sum(map(mul, column("steps"), column(name))) for state, name in _COLUMNS.items()
     }
     return counts | {"idle": run.steps * run.scenario.slots - sum(counts.values())}
 
 
 def _busy_slot_ns(run: Run) -> int:
     column = run.stretches.column
-    lengths_ns = list(map(sub, column("end_ns"), column("start_ns")))
-    return sum(sum(map(mul, lengths_ns, column(name))) for name in ("decodes", "prefills"))
+    lengths_ns = map(sub, column("end_ns"), column("start_ns"))
+    return sum(map(mul, lengths_ns, map(add, column("decodes"), column("prefills"))))
 
 
 def _total_load(run: Run) -> Load:

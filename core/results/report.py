@@ -1,9 +1,10 @@
 """A comparison as text: a table for a terminal or a notebook, small timelines, and CSV."""
 
 import csv
-import io
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from types import SimpleNamespace
 from typing import Any
 
 from batchlab.core import words
@@ -91,7 +92,7 @@ def text_timeline(side: Side, width: int) -> str:
     """A row a slot and a column a step, folded to `width` characters."""
     run = side.run
     grid = [["."] * run.steps for _ in range(run.scenario.slots)]
-    for step in run.replay(range(run.steps)):
+    for step in run.all_steps():
         for seat in step.seats:
             letter = words.request_name(seat.request, len(run.traffic))
             marks = {"prefill": letter.lower(), "generating": letter, "stalled": "-"}
@@ -107,19 +108,26 @@ def text_timeline(side: Side, width: int) -> str:
 
 
 def csv_text(rows: Iterable[Mapping[str, Any]]) -> str:
-    rows, text = list(rows), io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]) if rows else [], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return "".join(csv_lines(rows))
 
 
-def request_rows(run: Run) -> list[dict[str, Any]]:
+def csv_lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """The head, which is the first row's keys, and then a row at a time."""
+    rows = iter(rows)
+    first = list(islice(rows, 1))
+    # A writer gives back what its file's `write` does, and this one's is the line itself.
+    file = SimpleNamespace(write=str)
+    writer = csv.DictWriter(file, list(first[0]) if first else [], lineterminator="\n")
+    yield writer.writeheader()
+    yield from map(writer.writerow, chain(first, rows))
+
+
+def request_rows(run: Run) -> Iterator[dict[str, Any]]:
     def ms(time_ns: int | None) -> float | None:
         return None if time_ns is None else time_ns / NS_PER_MS
 
     traffic = run.traffic
-    return [
+    return (
         {
             "id": request,
             **({"name": traffic.name(request)} if traffic.names else {}),
@@ -131,13 +139,16 @@ def request_rows(run: Run) -> list[dict[str, Any]]:
             "finish_ms": ms(run.finish_ns[request]),
         }
         for request in range(len(traffic))
-    ]
+    )
 
 
 def requests_csv(sides: Sides) -> str:
     """The requests with their times on both sides. It reads back as a trace."""
-    times, rows = ("start_ms", "first_token_ms", "finish_ms"), []
-    traffic = sides[0].run.traffic
+    return csv_text(_rows_of_both(sides))
+
+
+def _rows_of_both(sides: Sides) -> Iterator[dict[str, Any]]:
+    times, traffic = ("start_ms", "first_token_ms", "finish_ms"), sides[0].run.traffic
     for request, of_sides in enumerate(zip(*(request_rows(s.run) for s in sides), strict=True)):
         row = {name: value for name, value in of_sides[0].items() if name not in times}
         if "name" in row:
@@ -148,5 +159,4 @@ def requests_csv(sides: Sides) -> str:
         for side, own in zip(sides, of_sides, strict=True):
             row |= {f"{side.key}_{name}": own[name] for name in times}
         reasons = {f"{side.key}_rejected": side.run.rejected.get(request, "") for side in sides}
-        rows.append(row | reasons)
-    return csv_text(rows)
+        yield row | reasons

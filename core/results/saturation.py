@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
+from batchlab.core.inputs.limits import MOST_PLAIN_REQUESTS, PAGE_LIMITS, Limits
 from batchlab.core.inputs.traffic import NS_PER_S
 from batchlab.core.results.comparison import compare
 from batchlab.core.scenarios.scenario import Scenario, mean_lengths
 from batchlab.core.simulator.memory import prefill_limit
 from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.work import LISTINGS_PER_BLOCK
 
 LEAST_REQUESTS = 2000
 REQUESTS_PER_SLOT = 64  # A static batch lasts as long as its longest answer, so it takes many.
@@ -52,9 +53,14 @@ def affordable_requests(scenario: Scenario, limits: Limits) -> int:
     for side in scenario.sides:
         if side.scheduler != "engine":
             # Slots also stall, and a scheduler looks through the queue, hence the wide margin.
-            most.append(0.25 * limits.plain_slot_steps / (output + pieces))
+            most += [MOST_PLAIN_REQUESTS, 0.25 * limits.plain_slot_steps / (output + pieces)]
         if side.caches:
-            most.append(0.8 * limits.named_blocks * side.scenario.block_size / (prompt + output))
+            blocks = limits.named_blocks
+            if side.scheduler != "engine":
+                blocks = min(blocks, LISTINGS_PER_BLOCK * limits.kept_blocks)
+            if side.scenario.kv_blocks > limits.kept_blocks:
+                blocks = limits.kept_blocks
+            most.append(0.8 * blocks * side.scenario.block_size / (prompt + output))
     return max(1, int(min(most)))
 
 

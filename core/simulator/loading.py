@@ -32,6 +32,16 @@ class Loaded:
         return cls(function, is_oracle, file, file)
 
 
+def needs_plain_engine(scenario: Scenario, batching: str) -> bool:
+    """The fast engine knows only the engines' own rules."""
+    if batching == "static" or (chosen := scenario.scheduler) == "engine":
+        return False
+    if isinstance(chosen, SchedulerSource):
+        return True
+    function = chosen.function if isinstance(chosen, SchedulerFunction) else BUILT_IN[chosen]
+    return function is not scheduler_for(batching, ENGINES[scenario.engine].prefill_first)
+
+
 def scheduler_of(scenario: Scenario, batching: str) -> Loaded:
     chosen = scenario.scheduler if batching == "continuous" else "engine"
     if isinstance(chosen, SchedulerSource):

@@ -44,13 +44,6 @@ class MemoryRule:
         return (cached + new - 1) // size - (cached - 1) // size if self.grows else 0
 
 
-def blocks_to_name(scenario: Scenario, batching: str, traffic: Traffic) -> int:
-    """The work of a prefix cache, if there is one."""
-    if not MemoryRule(scenario, batching).caches:
-        return 0
-    return (sum(traffic.prompt_tokens) + sum(traffic.output_tokens)) // scenario.block_size
-
-
 def prefill_limit(scenario: Scenario) -> int:
     """The most prefill tokens that a step can hold; 0 if there is no limit."""
     return min(filter(None, (scenario.chunk, scenario.token_budget)), default=0)

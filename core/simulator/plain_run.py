@@ -1,16 +1,17 @@
 """The run of the plain engine. It keeps every step, and sums them up in a run's tables."""
 
-import pickle
 from array import array
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from batchlab.core.inputs.limits import Limits
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.simulator.archive import Archive
+from batchlab.core.simulator.clock import Clock
 from batchlab.core.simulator.engine import Engine, Outcome
+from batchlab.core.simulator.gaps import Gaps
 from batchlab.core.simulator.loading import Loaded
 from batchlab.core.simulator.memory import MemoryRule, rejections
 from batchlab.core.simulator.pool import BlockTable
@@ -20,6 +21,7 @@ from batchlab.core.simulator.records import (
     Explanation,
     Phase,
     Piece,
+    State,
     Stay,
     StepRecord,
     Stretch,
@@ -40,11 +42,10 @@ class PlainRun(Run):
         return self.log.ends_ns
 
     def replay(self, indices: Sequence[int]) -> Iterator[StepRecord]:
-        return (pickle.loads(self.log.records[index]) for index in indices)
+        return (self.log.records[index] for index in indices)
 
     def explain(self, index: int) -> Explanation:
-        explanation: Explanation = pickle.loads(self.log.explanations[index])
-        return explanation
+        return self.log.explanations[index]
 
     def _unshared_tables(self, step: StepRecord) -> Mapping[int, BlockTable]:
         stays = self.stays_between(step.index, step.index + 1)
@@ -52,7 +53,8 @@ class PlainRun(Run):
         return {seat.request: BlockTable.of(held[seat.request], seat.blocks) for seat in step.seats}
 
     def phases(self, stay: Stay) -> list[Phase]:
-        return self.log.phases[stay.number]
+        states, firsts = self.log.phases[stay.number]
+        return list(map(Phase, states, firsts, [*firsts[1:], stay.released]))
 
     def _cache_before(self, index: int) -> PrefixCache:
         """The scheduler's calls are made again, going on from the last such question if it can."""
@@ -82,10 +84,9 @@ def run_plainly(
 ) -> PlainRun:
     rejected = rejections(scenario, batching, traffic)
     jobs = [Job.of(traffic, request) for request in range(len(traffic)) if request not in rejected]
-    output_tokens = sum(job.output_tokens for job in jobs)
-    limits.check(output_tokens=output_tokens, plain_slot_steps=output_tokens)
     cache = PrefixCache(scenario, traffic) if MemoryRule(scenario, batching).caches else None
-    engine, log, work = Engine(scenario, batching, scheduler, jobs, cache), _Log(len(traffic)), 0
+    engine = Engine(scenario, batching, scheduler, jobs, cache)
+    log, work = _Log(len(traffic), Gaps(Clock.of(scenario))), 0
     for outcome in engine.run():
         log.add(outcome)
         work += len(outcome.record.seats) + len(engine.server.waiting) // WAITING_PER_SLOT_STEP
@@ -107,7 +108,7 @@ def run_plainly(
         start_ns=log.start_ns,
         first_token_ns=log.first_token_ns,
         finish_ns=log.last_token_ns,
-        gaps_ns=log.gaps_ns,
+        gaps=log.gaps,
         log=log,
     )
 
@@ -115,33 +116,34 @@ def run_plainly(
 @dataclass(slots=True)
 class _OpenStay:
     stay: Stay
-    phases: list[Phase]  # Each still without its end.
-    extents: list[range]
+    states: list[State] = field(default_factory=list)  # These two are by phase.
+    firsts: "array[int]" = field(default_factory=lambda: array("q"))
+    extents: list[range] = field(default_factory=list)
 
 
 class _Log:
     """Takes down one step after another."""
 
-    def __init__(self, requests: int) -> None:
-        # Steps are pickled, which makes them several times smaller.
-        self.records: list[bytes] = []
-        self.explanations: list[bytes] = []
+    def __init__(self, requests: int, gaps: Gaps) -> None:
+        self.records: Archive[StepRecord] = Archive()
+        self.explanations: Archive[Explanation] = Archive()
         self.ends_ns = array("q")
         self.stretches, self.pieces = Table(Stretch), Table(Piece)
         self.stays, self.evictions = Table(Stay), Table(Eviction)
-        self.phases: list[list[Phase]] = []  # These two are by the stay's number.
-        self.extents: list[list[range]] = []
+        # These two are by the stay's number.
+        self.phases: Archive[tuple[list[State], Sequence[int]]] = Archive()
+        self.extents: Archive[list[range]] = Archive()
         self.start_ns: list[int | None] = [None] * requests
         self.first_token_ns: list[int | None] = [None] * requests
         self.last_token_ns: list[int | None] = [None] * requests
-        self.gaps_ns: Counter[int] = Counter()
+        self.gaps = gaps
         self.finished = self._tick = 0
         self._open: dict[int, _OpenStay] = {}
 
     def add(self, outcome: Outcome) -> None:
         step, explanation, _ = outcome
-        self.records.append(pickle.dumps(step))
-        self.explanations.append(pickle.dumps(explanation))
+        self.records.append(step)
+        self.explanations.append(explanation)
         self._add_stretch(step)
         self.ends_ns.append(step.end_ns)
         self._add_stays(outcome)
@@ -157,7 +159,7 @@ class _Log:
         if (last_ns := self.last_token_ns[request]) is None:
             self.first_token_ns[request] = time_ns
         else:
-            self.gaps_ns[time_ns - last_ns] += 1
+            self.gaps.add(time_ns - last_ns)
         self.last_token_ns[request] = time_ns
 
     def _add_stretch(self, step: StepRecord) -> None:
@@ -175,7 +177,7 @@ class _Log:
             stalled=states.count("stalled"),
             padding=states.count("padding"),
         )
-        self.stretches.extend(list(stretch))
+        self.stretches.extend(stretch)
         self._tick += stretch.decodes > 0
 
     def _add_stays(self, outcome: Outcome) -> None:
@@ -183,25 +185,26 @@ class _Log:
         for call in explanation.calls:
             if call.action == "admit":
                 stay = Stay(
-                    0,
-                    call.request,
-                    call.amount,
-                    step.index,
-                    0,
-                    0,
-                    0,
-                    call.recomputes,
-                    call.computed,
+                    request=call.request,
+                    slot=call.amount,
+                    admitted=step.index,
+                    recomputes=call.recomputes,
+                    cached=call.computed,
+                    number=0,  # The rest is not known until it ends.
+                    left=0,
+                    released=0,
+                    preempted=0,
                 )
-                self._open[call.request] = _OpenStay(stay, [], [])
+                self._open[call.request] = _OpenStay(stay)
             elif call.action == "preempt":
                 self.evictions.extend([step.index, call.request])
                 self._close(call.request, step.index, left=step.index, preempted=1)
         for seat in step.seats:
             begun = self._open[seat.request]
             begun.extents = extents[seat.request]
-            if not begun.phases or begun.phases[-1].state != seat.state:
-                begun.phases.append(Phase(seat.state, step.index, 0))
+            if not begun.states or begun.states[-1] != seat.state:
+                begun.states.append(seat.state)
+                begun.firsts.append(step.index)
             if seat.finishes:
                 begun.stay = begun.stay._replace(left=step.index + 1)
                 self.finished += 1
@@ -211,9 +214,6 @@ class _Log:
     def _close(self, request: int, released: int, **ending: int) -> None:
         begun = self._open.pop(request)
         stay = begun.stay._replace(number=len(self.stays), released=released, **ending)
-        self.stays.extend(list(stay))
+        self.stays.extend(stay)
         self.extents.append(begun.extents)
-        ends = [*(phase.first for phase in begun.phases[1:]), released]
-        self.phases.append(
-            [p._replace(end=end) for p, end in zip(begun.phases, ends, strict=False)]
-        )
+        self.phases.append((begun.states, begun.firsts))

@@ -26,7 +26,8 @@ class PrefixCache:
         self._emptied: list[int] = []  # A heap, so that the lowest comes first.
         self._never_used = 0  # This block and all above it are empty too.
         self._further_holders: Counter[int] = Counter()  # By block.
-        self._bearers: dict[int, tuple[int, ...]] = {}  # By name, the earliest named first.
+        self._bearers: dict[int, int] = {}  # By name, the block that was named earliest,
+        self._copies: dict[int, OrderedDict[int, None]] = {}  # and any others, in that order.
         self._naming = BlockNames(traffic, scenario.block_size)
         self._names: dict[int, list[int]] = {}  # By request, as is the next.
         self._named: dict[int, int] = {}  # How many of its blocks have their names so far.
@@ -72,7 +73,8 @@ class PrefixCache:
         table += empty + evicted
         filled = slice(self._named[request], tokens // self._block_size)
         for name, block in zip(self._names[request][filled], table[filled], strict=True):
-            bearers[name] = (*bearers[name], block) if name in bearers else (block,)
+            if bearers.setdefault(name, block) != block:
+                self._copies.setdefault(name, OrderedDict())[block] = None
         self._named[request] = filled.stop
         return evicted
 
@@ -111,11 +113,12 @@ class PrefixCache:
         twin = copy.copy(self)
         vars(twin).update({name: copy.copy(part) for name, part in vars(self).items()})
         twin.tables = {request: list(table) for request, table in self.tables.items()}
+        twin._copies = {name: blocks.copy() for name, blocks in self._copies.items()}
         return twin
 
     def _hits(self, request: int, known: int) -> list[int]:
         count = self.cached_tokens(request, known) // self._block_size
-        return [self._bearers[name][0] for name in self._names[request][:count]]
+        return [self._bearers[name] for name in self._names[request][:count]]
 
     def _take_empty(self, most: int) -> list[int]:
         blocks = [heappop(self._emptied) for _ in range(min(most, len(self._emptied)))]
@@ -128,6 +131,16 @@ class PrefixCache:
         for _ in range(count):
             block, name = take(False)  # From the front.
             evicted.append(block)
-            if len(alike := bearers.pop(name)) > 1:
-                bearers[name] = tuple(other for other in alike if other != block)
+            if name in self._copies:
+                self._drop_one_of_several(name, block)
+            else:
+                del bearers[name]
         return evicted
+
+    def _drop_one_of_several(self, name: int, block: int) -> None:
+        copies = self._copies[name]
+        if self._bearers[name] == block:
+            block = self._bearers[name] = next(iter(copies))
+        del copies[block]
+        if not copies:
+            del self._copies[name]

@@ -4,14 +4,14 @@ The tables follow events, not tokens, so they stay small. Single steps are asked
 """
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice, pairwise
 
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.simulator.gaps import Gaps
 from batchlab.core.simulator.memory import MemoryRule
 from batchlab.core.simulator.pool import BlockTable
 from batchlab.core.simulator.prefix_cache import PrefixCache
@@ -29,6 +29,8 @@ from batchlab.core.simulator.records import (
 from batchlab.core.simulator.step import Scheduler
 from batchlab.core.simulator.table import Table
 from batchlab.core.simulator.timing import Timing, timing_for
+
+STAYS_AT_A_TIME = 50_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +50,7 @@ class Run(ABC):
     start_ns: Sequence[int | None]  # These three are by request id; None if it was rejected.
     first_token_ns: Sequence[int | None]
     finish_ns: Sequence[int | None]
-    gaps_ns: Mapping[int, int]  # How often each gap between two tokens of a request occurred.
+    gaps: Gaps
 
     @property
     @abstractmethod
@@ -127,14 +129,20 @@ class Run(ABC):
     def step(self, index: int) -> StepRecord:
         return next(self.replay([index]))
 
+    def all_steps(self) -> Iterator[StepRecord]:
+        """In parts, since a replay holds every stay that its steps touch."""
+        cuts = islice(self.stays.column("released"), STAYS_AT_A_TIME, None, STAYS_AT_A_TIME)
+        for first, end in pairwise([0, *cuts, self.steps]):
+            yield from self.replay(range(first, end))
+
     def stretch_index(self, step: int) -> int:
-        return bisect_right(self.stretches.column("step"), step) - 1
+        return self.stretches.count_below("step", step + 1) - 1
 
     def stays_between(self, first: int, end: int) -> list[Stay]:
         """The stays that touch these steps, by the step of admission and then by arrival."""
-        stays, admitted = self.stays, self.stays.column("admitted")
-        released_in_time = range(bisect_left(stays.column("released"), first), len(stays))
-        found = [stays[index] for index in released_in_time if admitted[index] < end]
+        stays, gone = self.stays, self.stays.count_below("released", first)
+        later = enumerate(islice(stays.column("admitted"), gone, None), gone)
+        found = [stays[row] for row, admitted in later if admitted < end]
         arrivals = self.traffic.arrival_ns
         return sorted(found, key=lambda stay: (stay.admitted, arrivals[stay.request], stay.request))
 

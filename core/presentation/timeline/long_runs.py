@@ -88,13 +88,14 @@ def _whole_run(tracks: list[Track]) -> Changes:
 
 
 def distribution_charts(comparison: Comparison) -> Charts:
-    sides, samples = comparison.sides, [distributions(side.run) for side in comparison.sides]
+    sides, samples = comparison.sides, [dict(distributions(side.run)) for side in comparison.sides]
     charts: Charts = {}
     for key, (label, things, verb) in _DISTRIBUTIONS.items():
-        if not all(of_side[key] for of_side in samples):
+        if not all(of_side[key].count for of_side in samples):
             charts[key] = {"empty": f"One side or both have no {things}."}
             continue
-        curves = [{p: of_side[key].percentile_ms(p) for p in _PERCENTS} for of_side in samples]
+        times = (of_side[key].percentiles_ms(_PERCENTS) for of_side in samples)
+        curves = [dict(zip(_PERCENTS, each, strict=True)) for each in times]
         ticks = [(0, "least"), (25, "P25"), (50, "P50"), (75, "P75"), (100, "most")]
         chart = Chart(
             Scale("Percentile", 0, 100, ticks),

@@ -10,14 +10,15 @@ from batchlab.core.simulator.fast.engine import FastEngine
 from batchlab.core.simulator.fast.passes import LONGEST_STRETCH
 from batchlab.core.simulator.fast.recorder import Recorder
 from batchlab.core.simulator.fast.request import Batch, Request
+from batchlab.core.simulator.gaps import Gaps
 from batchlab.core.simulator.prefix_cache import PrefixCache
 
 
 class _Openers(Decoding):
     """The decoding requests, and which of them open a block in which tick."""
 
-    def __init__(self, cache: PrefixCache, block_size: int) -> None:
-        super().__init__(block_size)
+    def __init__(self, cache: PrefixCache, block_size: int, gaps: Gaps) -> None:
+        super().__init__(block_size, gaps)
         self._cache = cache
         self._by_phase: list[list[Request]] = [[] for _ in range(block_size)]
 
@@ -50,7 +51,7 @@ class CachingEngine(FastEngine):
     def __init__(
         self, scenario: Scenario, arriving: deque[Request], record: Recorder, cache: PrefixCache
     ) -> None:
-        self.cache, self.openers = cache, _Openers(cache, scenario.block_size)
+        self.cache, self.openers = cache, _Openers(cache, scenario.block_size, record.gaps)
         super().__init__(scenario, "continuous", arriving, record, self.openers)
         self.shared = array("q")  # The cache's count during each stretch.
 

@@ -7,14 +7,15 @@ tick counter when it joins; its length, its next block and its last tick all fol
 from heapq import heappop, heappush
 
 from batchlab.core.simulator.fast.request import Request
+from batchlab.core.simulator.gaps import Gaps
 
 
 class Decoding:
-    def __init__(self, block_size: int) -> None:
+    def __init__(self, block_size: int, gaps: Gaps) -> None:
         self.requests: dict[Request, int] = {}  # In order of admission: computed − tick.
         self.tick = 0
         self.cached = 0  # The tokens of all of them in the KV cache.
-        self.gaps_ns: dict[int, int] = {}  # How often each gap occurred.
+        self._gaps = gaps
         self._block_size = block_size
         self._openers = [0] * block_size  # How many open a new block, by tick modulo block size.
         self._finishers: dict[int, list[Request]] = {}
@@ -69,12 +70,12 @@ class Decoding:
         # joined since the last tick each have a gap of their own.
         first_end_ns, others = start_ns + steps_ns[0], count
         while self._joined:
-            self.tally_gap(first_end_ns - self._joined.pop().last_token_ns, 1)
+            self._gaps.add(first_end_ns - self._joined.pop().last_token_ns)
             others -= 1
         if others:
-            self.tally_gap(first_end_ns - self._last_tick_ns, others)
+            self._gaps.add(first_end_ns - self._last_tick_ns, others)
         if steps > 1:
-            self._tally_later_gaps(steps_ns, count)
+            self._gaps.add_later_steps(steps_ns, count, self.cached)
         self._last_tick_ns = end_ns
         self.tick += steps
         self.cached += steps * count
@@ -84,17 +85,6 @@ class Decoding:
         for request in finished:
             self._remove(request)
         return finished
-
-    def tally_gap(self, gap_ns: int, count: int) -> None:
-        self.gaps_ns[gap_ns] = self.gaps_ns.get(gap_ns, 0) + count
-
-    def _tally_later_gaps(self, steps_ns: list[int], count: int) -> None:
-        if steps_ns[0] == steps_ns[-1]:
-            self.tally_gap(steps_ns[0], count * (len(steps_ns) - 1))
-            return
-        gaps_ns = self.gaps_ns
-        for step_ns in steps_ns[1:]:
-            gaps_ns[step_ns] = gaps_ns.get(step_ns, 0) + count
 
     def _remove(self, request: Request) -> None:
         offset = self.requests.pop(request)

@@ -38,13 +38,13 @@ class FastEngine:
         self.arriving = arriving
         self.waiting: deque[Request] = deque()
         self.prefilling: deque[Request] = deque()
-        self.decoding = decoding or Decoding(scenario.block_size)
+        self.decoding = decoding or Decoding(scenario.block_size, record.gaps)
         self.finished: list[Request] = []  # Done, but still holding a slot.
         self.unfinished = 0  # How many are decoding or prefilling.
         self.free_slots = list(range(scenario.slots))
         self.memory, self.pool = MemoryRule(scenario, batching), BlockCount(scenario.kv_blocks)
         growing_pool = self.pool if self.memory.grows else None
-        self.gpu = ForwardPasses(scenario, growing_pool, self.decoding, record)
+        self.gpu = ForwardPasses(record.gaps.clock, growing_pool, self.decoding, record)
 
     def run(self) -> None:
         while self.arriving or self.waiting or self.unfinished:

@@ -12,16 +12,17 @@ from operator import attrgetter
 from batchlab.core.inputs.limits import COMMAND_LIMITS, Limits
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.simulator.clock import Clock
 from batchlab.core.simulator.fast.block_history import BlockHistory
 from batchlab.core.simulator.fast.caching import CachingEngine
-from batchlab.core.simulator.fast.clock import Clock
 from batchlab.core.simulator.fast.engine import FastEngine
 from batchlab.core.simulator.fast.handover import engine_before
 from batchlab.core.simulator.fast.recorder import Course, Recorder
 from batchlab.core.simulator.fast.replay import Replay
 from batchlab.core.simulator.fast.request import Request
 from batchlab.core.simulator.fast.sglang import Estimates, SGLangEngine
-from batchlab.core.simulator.memory import MemoryRule, prefill_limit, rejections
+from batchlab.core.simulator.gaps import Gaps
+from batchlab.core.simulator.memory import MemoryRule, rejections
 from batchlab.core.simulator.pool import BlockTable
 from batchlab.core.simulator.prefix_cache import PrefixCache
 from batchlab.core.simulator.records import Explanation, Phase, Stay, StepRecord, Usage
@@ -38,7 +39,7 @@ class FastRun(Run):
 
     @cached_property
     def ends_ns(self) -> Sequence[int]:
-        ends_ns, clock = array("q"), Clock.of(self.timing)
+        ends_ns, clock = array("q"), self.gaps.clock
         for stretch in self.stretches:
             start_ns, end_ns, slowest_ns = stretch.start_ns, stretch.end_ns, stretch.slowest_ns
             if stretch.steps * slowest_ns == end_ns - start_ns:
@@ -74,7 +75,9 @@ class FastRun(Run):
         if not self._rerun or self._rerun[0].record.steps > index:
             scenario, traffic = self.scenario, self.traffic
             arriving = _in_arrival_order(traffic, self.rejected, MemoryRule(scenario, "continuous"))
-            record = Recorder(len(traffic), COMMAND_LIMITS, lambda done: None)
+            record = Recorder(
+                len(traffic), Gaps(self.gaps.clock), COMMAND_LIMITS, lambda done: None
+            )
             cache = PrefixCache(scenario, traffic)
             self._rerun[:] = [CachingEngine(scenario, arriving, record, cache)]
         self._rerun[0].run(until_step=index)
@@ -97,18 +100,12 @@ def run_fast(
     limits: Limits,
     progress: Callable[[int, int], None],
 ) -> FastRun:
-    """`progress` is told now and then how many requests are done, of how many."""
     rejected, memory = rejections(scenario, batching, traffic), MemoryRule(scenario, batching)
     arriving = _in_arrival_order(traffic, rejected, memory)
-    accepted, longest = len(arriving), prefill_limit(scenario)
-    # How much a prefix cache leaves to prefill is not known beforehand.
-    prefilled = 0 if memory.caches else sum(request.prompt_tokens for request in arriving)
-    limits.check(
-        output_tokens=sum(request.output_tokens for request in arriving),
-        prefill_pieces=longest and prefilled // longest,
-    )
-    record = Recorder(len(traffic), limits, lambda done: progress(done, accepted))
-    if estimates := Estimates() if memory.keeps_headroom else None:
+    accepted, gaps = len(arriving), Gaps(Clock.of(scenario))
+    record = Recorder(len(traffic), gaps, limits, lambda done: progress(done, accepted))
+    estimates = Estimates() if memory.keeps_headroom else None
+    if estimates:
         engine: FastEngine = SGLangEngine(scenario, arriving, record, estimates)
     elif memory.caches:
         engine = CachingEngine(scenario, arriving, record, PrefixCache(scenario, traffic))
@@ -132,7 +129,7 @@ def run_fast(
         start_ns=record.start_ns,
         first_token_ns=record.first_token_ns,
         finish_ns=record.finish_ns,
-        gaps_ns=engine.decoding.gaps_ns,
+        gaps=gaps,
         courses=record.courses,
         estimates=estimates,
         shared=engine.shared if isinstance(engine, CachingEngine) else (),

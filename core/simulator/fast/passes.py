@@ -2,12 +2,11 @@
 
 import math
 
-from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.fast.clock import Clock
+from batchlab.core.simulator.clock import Clock
 from batchlab.core.simulator.fast.decoding import Decoding
 from batchlab.core.simulator.fast.recorder import Recorder
 from batchlab.core.simulator.fast.request import Batch, BlockCount, Request
-from batchlab.core.simulator.timing import attention_pairs, timing_for
+from batchlab.core.simulator.timing import attention_pairs
 
 LONGEST_STRETCH = 4096  # Steps. It bounds the work of finding one step's time in the record.
 
@@ -15,16 +14,16 @@ LONGEST_STRETCH = 4096  # Steps. It bounds the work of finding one step's time i
 class ForwardPasses:
     def __init__(
         self,
-        scenario: Scenario,
+        clock: Clock,
         growing_pool: BlockCount | None,
         decoding: Decoding,
         record: Recorder,
     ) -> None:
         self.now_ns = 0
-        self.timing = Clock.of(timing_for(scenario))
+        self.clock = clock
         self.growing_pool, self.decoding, self.record = growing_pool, decoding, record
         self.longest_stretch = LONGEST_STRETCH
-        self.shortest_step_ns = self.timing.step_ns((0, 0, 0, 0))
+        self.shortest_step_ns = self.clock.step_ns((0, 0, 0, 0))
 
     def idle_until(self, time_ns: float) -> None:
         self.now_ns = max(self.now_ns, int(time_ns))
@@ -34,7 +33,7 @@ class ForwardPasses:
         start_ns, decoding = self.now_ns, self.decoding
         cached = decoding.cached if batch.decodes else 0
         if batch.prefills or batch.preempted or batch.closed_admission:
-            steps_ns = [self.timing.step_ns(_load_of(batch, cached))]
+            steps_ns = [self.clock.step_ns(_load_of(batch, cached))]
         else:
             steps_ns = self._quiet_steps_ns(batch.decodes, until_ns - start_ns)
         self.now_ns = end_ns = start_ns + sum(steps_ns)
@@ -57,7 +56,7 @@ class ForwardPasses:
             steps = self.longest_stretch
         if within_ns < steps * self.shortest_step_ns:
             steps = math.ceil(within_ns / self.shortest_step_ns)
-        steps_ns = self.timing.decode_steps_ns(decodes, decoding.cached, steps)
+        steps_ns = self.clock.decode_steps_ns(decodes, decoding.cached, steps)
         if within_ns < steps * steps_ns[-1]:
             last_start_ns = sum(steps_ns) - steps_ns[-1]
             while last_start_ns >= within_ns:
@@ -74,7 +73,7 @@ class ForwardPasses:
     def _emit(self, request: Request) -> bool:
         """The token that ends a prefill. Says whether it is also the request's last."""
         if request.known > request.prompt_tokens:
-            self.decoding.tally_gap(self.now_ns - request.last_token_ns, 1)
+            self.record.gaps.add(self.now_ns - request.last_token_ns)
         self.record.prefilled(request, self.now_ns)
         request.known += 1
         request.last_token_ns = self.now_ns

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from batchlab.core.inputs.limits import Limits
 from batchlab.core.simulator.fast.request import Batch, Request
+from batchlab.core.simulator.gaps import Gaps
 from batchlab.core.simulator.records import Eviction, Piece, Stay, Stretch
 from batchlab.core.simulator.table import Table
 
@@ -36,8 +37,10 @@ class _OpenStay:
 
 
 class Recorder:
-    def __init__(self, requests: int, limits: Limits, progress: Callable[[int], None]) -> None:
-        self.steps = 0
+    def __init__(
+        self, requests: int, gaps: Gaps, limits: Limits, progress: Callable[[int], None]
+    ) -> None:
+        self.steps, self.gaps = 0, gaps
         self.stretches, self.pieces, self.stays = Table(Stretch), Table(Piece), Table(Stay)
         self.evictions, self.courses = Table(Eviction), Table(Course)
         self.start_ns: list[int | None] = [None] * requests

@@ -52,8 +52,9 @@ class Replay:
             seats = [self._seat(stay, course, index, stretch, pieces) for stay, course in present]
             preempted = [eviction.victim for eviction in run.evictions.where("step", index)]
             admitted = [(s.request, s.cached) for s, _ in present if s.admitted == index]
-            times = run.begins_ns(index), run.ends_ns[index]
-            yield StepRecord(index, *times, seats, preempted, admitted, shared)
+            start_ns = stretch.start_ns if index == stretch.step else run.ends_ns[index - 1]
+            end_ns = run.ends_ns[index]
+            yield StepRecord(index, start_ns, end_ns, seats, preempted, admitted, shared)
 
     def usage(self, indices: Sequence[int]) -> Iterator[Usage]:
         """One step of each stretch is replayed. The others only decode, so they follow from it."""

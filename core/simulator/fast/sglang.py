@@ -10,6 +10,7 @@ from batchlab.core.simulator.fast.decoding import Decoding
 from batchlab.core.simulator.fast.engine import FastEngine
 from batchlab.core.simulator.fast.recorder import Course, Recorder
 from batchlab.core.simulator.fast.request import Batch, Request
+from batchlab.core.simulator.gaps import Gaps
 from batchlab.core.simulator.headroom import (
     MOST_TO_COME,
     Headroom,
@@ -42,8 +43,8 @@ class Estimates:
 class _Answers(Decoding):
     """The decoding requests, with a running total of what their answers may yet take."""
 
-    def __init__(self, memory: MemoryRule) -> None:
-        super().__init__(memory.block_size)
+    def __init__(self, memory: MemoryRule, gaps: Gaps) -> None:
+        super().__init__(memory.block_size, gaps)
         self._limit = memory.limit
         self._at_their_limits = 0  # The tokens that they would then have in the KV cache.
         self._long: set[Request] = set()  # Those that may have more to come than is planned for.
@@ -74,7 +75,7 @@ class SGLangEngine(FastEngine):
     def __init__(
         self, scenario: Scenario, arriving: deque[Request], record: Recorder, estimates: Estimates
     ) -> None:
-        self.answers = _Answers(MemoryRule(scenario, "continuous"))
+        self.answers = _Answers(MemoryRule(scenario, "continuous"), record.gaps)
         super().__init__(scenario, "continuous", arriving, record, self.answers)
         self.headroom, self.estimates = Headroom(), estimates
 

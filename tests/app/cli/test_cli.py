@@ -7,6 +7,7 @@ import pytest
 
 from batchlab.app.cli import main
 from batchlab.core import Scenario, compare
+from batchlab.core.simulator import simulate
 
 
 @pytest.fixture
@@ -130,3 +131,24 @@ def test_the_commands_take_two_sides_and_listed_requests(run):
 def test_a_sweep_does_not_name_a_side_by_a_value_that_it_changes(run):
     assert "Chunk off → Side b." in run("sweep", "--a", "chunk:0", "--over", "chunk=16,64")[1]
     assert "Chunk off → Chunk 128." in run("sweep", "--a", "chunk:0", "--over", "slots=1,2")[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("compare --json --detail --requests 100 --output-mean 200000", "at least"),
+        ("sweep --over output_mean=1,1000000 --requests 1001", "output tokens"),
+    ],
+)
+def test_what_is_too_large_is_refused_before_anything_runs(run, monkeypatch, words, message):
+    monkeypatch.setattr(simulate, "run_fast", lambda *_: pytest.fail("A side was run."))
+    status, out, err = run(*words.split())
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+def test_detail_also_counts_padding_which_only_the_run_can_tell(run):
+    listed = ",".join(["0:1:1"] * 63 + ["0:1:400000"])
+    status, out, err = run("compare", "--json", "--detail", "--slots", 64, "--listed", listed)
+    assert (status, out) == (2, "")
+    assert "go through 26,000,063 slot-steps" in err

@@ -144,3 +144,9 @@ def test_real_gpus_are_matched_within_the_targets():
     assert max(map(abs, two_gpus.values())) <= calibration.TWO_GPUS_TARGET
     fitted = calibration.fitted_errors(SHARED_DATA, calibration.REQUESTS)
     assert max(map(abs, fitted.values())) <= calibration.FITTED_TARGET
+
+
+def test_rows_too_long_to_run_over_and_over_are_refused():
+    rows = "".join(f"9,9000000,{start},100,500000\n" for start in range(10))
+    with pytest.raises(InputError, match="first 10 rows over and over"):
+        fit(scenario_of(f"{HEAD}arrival_s,ttft_ms,latency_ms\n{rows}", kv_blocks=10**9))

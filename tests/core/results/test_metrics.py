@@ -4,21 +4,22 @@ import numpy as np
 import pytest
 
 from batchlab.core import Scenario, compare
-from batchlab.core.results.metrics import Distribution, padding_share
+from batchlab.core.results.distribution import Counted, Listed
+from batchlab.core.results.metrics import padding_share
 from tests.simulator_helpers import BASE_STEP_MS, listed
 
 MS = 1_000_000
 
 
 def test_percentiles_interpolate():
-    summary = Distribution([10 * MS, 20 * MS, 30 * MS, 40 * MS]).summary()
+    summary = Listed([10 * MS, 20 * MS, 30 * MS, 40 * MS]).summary()
     assert astuple(summary) == pytest.approx((25, 25, 37, 39.7, 40))
 
 
 def test_percentiles_of_repeated_samples_are_numpys():
     counts = {7 * MS: 1, 2 * MS: 40, 3 * MS: 5, 90 * MS: 2}
     samples = np.repeat(list(counts), list(counts.values())) / MS
-    percentiles = [Distribution.counted(counts).percentile_ms(percent) for percent in range(101)]
+    percentiles = Counted(counts).percentiles_ms(range(101))
     assert percentiles == pytest.approx(np.percentile(samples, range(101)))
 
 

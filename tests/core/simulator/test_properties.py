@@ -114,7 +114,7 @@ def test_tokens_are_conserved(scenario):
         assert emitted == {request: traffic.output_tokens[request] for request in served}
         assert cached == {each: traffic.prompt_tokens[each] + emitted[each] - 1 for each in served}
         assert getattr(comparison, policy).output_tokens == emitted.total()
-        assert sum(run.gaps_ns.values()) == emitted.total() - len(served)
+        assert sum(run.gaps.counts.values()) == emitted.total() - len(served)
 
 
 @seeded

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, fields
 
-from batchlab.core.simulator.timing import Timing
+from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.simulator.timing import Timing, timing_for
 
 
 @dataclass(frozen=True, slots=True)
 class Clock(Timing):
     @classmethod
-    def of(cls, timing: Timing) -> "Clock":
+    def of(cls, scenario: Scenario) -> "Clock":
+        timing = timing_for(scenario)
         return cls(*(getattr(timing, field.name) for field in fields(timing)))
 
     def step_ns(self, load: tuple[int, int, int, int]) -> int:

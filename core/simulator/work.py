@@ -1,0 +1,78 @@
+"""How much work a run is sure to be, so that one past a limit is refused before it starts.
+
+What preemptions and stalls add cannot be told beforehand. The engines count that as they go.
+"""
+
+from collections.abc import Sequence
+from heapq import nlargest
+from operator import add
+from typing import NamedTuple
+
+from batchlab.core.inputs.limits import Limits
+from batchlab.core.inputs.traffic import Traffic
+from batchlab.core.scenarios.scenario import Scenario, Setup, unused_options
+from batchlab.core.simulator.loading import needs_plain_engine
+from batchlab.core.simulator.memory import prefill_limit, rejections
+
+LISTINGS_PER_BLOCK = 6  # So many entries in requests' tables take as much memory as a kept block.
+
+
+class Work(NamedTuple):
+    """The least that the requests which are not rejected come to."""
+
+    requests: int
+    output_tokens: int
+    prefill_pieces: int
+
+    @property
+    def slot_steps(self) -> int:
+        """A prompt's last piece also gives a token."""
+        return self.output_tokens + max(0, self.prefill_pieces - self.requests)
+
+
+def check_options(scenario: Scenario, limits: Limits) -> None:
+    """Refuses what is plainly too much, without generating the traffic."""
+    limits.check(requests=scenario.requests)
+    if "output_mean" not in unused_options(scenario):
+        tokens = round(scenario.requests * scenario.output_mean)
+        limits.check(output_tokens=tokens)
+        if any(needs_plain_engine(side.scenario, side.batching) for side in scenario.sides):
+            limits.check(plain_requests=scenario.requests, plain_slot_steps=tokens)
+
+
+def traffic_within(scenario: Scenario, limits: Limits) -> Traffic:
+    check_options(scenario, limits)
+    return scenario.traffic()
+
+
+def check_side(side: Setup, traffic: Traffic, limits: Limits) -> None:
+    scenario, work = side.scenario, least_work(side, traffic)
+    is_plain = needs_plain_engine(scenario, side.batching)
+    limits.check(output_tokens=work.output_tokens, prefill_pieces=work.prefill_pieces)
+    if is_plain:
+        limits.check(plain_requests=len(traffic), plain_slot_steps=work.slot_steps)
+    if side.caches:
+        tokens = list(map(add, traffic.prompt_tokens, traffic.output_tokens))
+        named = sum(tokens) // scenario.block_size
+        # A chosen scheduler may look up every waiting request, and the engine's rule only one.
+        looked_up = tokens if is_plain else nlargest(scenario.slots + 1, tokens)
+        listed = sum(looked_up) // scenario.block_size
+        kept = max(min(scenario.kv_blocks, named), listed // LISTINGS_PER_BLOCK)
+        limits.check(named_blocks=named, kept_blocks=kept)
+    elif is_plain:
+        # Blocks that a request takes together are kept as one.
+        taken = work.output_tokens // scenario.block_size + work.prefill_pieces
+        limits.check(kept_blocks=min(scenario.kv_blocks, taken))
+
+
+def least_work(side: Setup, traffic: Traffic) -> Work:
+    rejected = rejections(side.scenario, side.batching, traffic)
+
+    def served(tokens: Sequence[int]) -> int:
+        return sum(tokens) - sum(map(tokens.__getitem__, rejected))
+
+    longest, prompts = prefill_limit(side.scenario), traffic.prompt_tokens
+    if longest and side.caches and traffic.prefixes:
+        prompts = [own - sum(n for _, n in traffic.prefix(r)) for r, own in enumerate(prompts)]
+    pieces = longest and served(prompts) // longest
+    return Work(len(traffic) - len(rejected), served(traffic.output_tokens), pieces)
