@@ -32,3 +32,8 @@ class BlockNames:
         own_path = -1 - request
         name_up_to(traffic.prompt_tokens[request] + traffic.output_tokens[request], own_path)
         return names
+
+
+def is_own(name: int) -> bool:
+    """Whether the block ends past its request's prefix, so that no other request can hit it."""
+    return name < 0

@@ -13,6 +13,7 @@ from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator import mistakes
 from batchlab.core.simulator.loading import Loaded
+from batchlab.core.simulator.pool import Extents
 from batchlab.core.simulator.prefix_cache import PrefixCache
 from batchlab.core.simulator.records import (
     Explanation,
@@ -38,7 +39,7 @@ class Outcome(NamedTuple):
 
     record: StepRecord
     explanation: Explanation
-    extents: Mapping[int, list[range]]  # Each request's blocks. The lists grow in later steps.
+    extents: Mapping[int, Extents]  # Each request's blocks. They grow in later steps.
 
 
 class Engine:

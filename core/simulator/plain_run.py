@@ -14,7 +14,7 @@ from batchlab.core.simulator.engine import Engine, Outcome
 from batchlab.core.simulator.gaps import Gaps
 from batchlab.core.simulator.loading import Loaded
 from batchlab.core.simulator.memory import MemoryRule, rejections
-from batchlab.core.simulator.pool import BlockTable
+from batchlab.core.simulator.pool import BlockTable, Extents
 from batchlab.core.simulator.prefix_cache import PrefixCache
 from batchlab.core.simulator.records import (
     Eviction,
@@ -89,7 +89,8 @@ def run_plainly(
     log, work = _Log(len(traffic), Gaps(Clock.of(scenario))), 0
     for outcome in engine.run():
         log.add(outcome)
-        work += len(outcome.record.seats) + len(engine.server.waiting) // WAITING_PER_SLOT_STEP
+        queue_read = max(len(engine.server.waiting), engine.server.plan.queue_read)
+        work += len(outcome.record.seats) + queue_read // WAITING_PER_SLOT_STEP
         limits.check(prefill_pieces=len(log.pieces), plain_slot_steps=work)
         progress(log.finished, len(jobs))
     return PlainRun(
@@ -118,7 +119,7 @@ class _OpenStay:
     stay: Stay
     states: list[State] = field(default_factory=list)  # These two are by phase.
     firsts: "array[int]" = field(default_factory=lambda: array("q"))
-    extents: list[range] = field(default_factory=list)
+    extents: Extents = field(default_factory=Extents)
 
 
 class _Log:
@@ -132,7 +133,7 @@ class _Log:
         self.stays, self.evictions = Table(Stay), Table(Eviction)
         # These two are by the stay's number.
         self.phases: Archive[tuple[list[State], Sequence[int]]] = Archive()
-        self.extents: Archive[list[range]] = Archive()
+        self.extents: Archive[Extents] = Archive()
         self.start_ns: list[int | None] = [None] * requests
         self.first_token_ns: list[int | None] = [None] * requests
         self.last_token_ns: list[int | None] = [None] * requests

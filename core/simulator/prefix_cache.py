@@ -12,7 +12,7 @@ from heapq import heappop, heappush
 
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.block_names import BlockNames
+from batchlab.core.simulator.block_names import BlockNames, is_own
 from batchlab.core.simulator.records import Call
 
 
@@ -31,6 +31,7 @@ class PrefixCache:
         self._naming = BlockNames(traffic, scenario.block_size)
         self._names: dict[int, list[int]] = {}  # By request, as is the next.
         self._named: dict[int, int] = {}  # How many of its blocks have their names so far.
+        self._held_hits: dict[tuple[int, int], int] = {}  # Until a hit may have changed hands.
 
     def cached_tokens(self, request: int, known: int) -> int:
         """What a waiting request would not have to compute. Its last token it always must."""
@@ -43,13 +44,20 @@ class PrefixCache:
 
     def held_hits(self, request: int, known: int) -> int:
         """How many of a waiting request's hits others hold, and so cost it no free block."""
-        hits = self._hits(request, known)
-        return len(hits) - sum(map(self.line.__contains__, hits))
+        hits, names = self.cached_tokens(request, known) // self._block_size, self._names[request]
+        count = bisect_left(names, True, hi=hits, key=is_own)  # No one else holds its own blocks.
+        # The head of the queue is asked about in every step, and may have a great many hits.
+        if (request, count) not in self._held_hits:
+            blocks = map(self._bearers.__getitem__, names[:count])
+            self._held_hits[request, count] = count - sum(map(self.line.__contains__, blocks))
+        return self._held_hits[request, count]
 
     def admit(self, request: int, known: int) -> int:
         """The request holds its hits. Gives the tokens in them."""
-        hits = self.tables[request] = self._hits(request, known)
+        count = self.cached_tokens(request, known) // self._block_size
+        hits = self.tables[request] = [self._bearers[name] for name in self._names[request][:count]]
         self._named[request] = len(hits)
+        self._held_hits.clear()
         for block in hits:
             if block in self.line:
                 del self.line[block]
@@ -85,6 +93,7 @@ class PrefixCache:
         named, further, line = self._named.pop(request), self._further_holders, self.line
         for block in table[named:]:
             heappush(self._emptied, block)
+        self._held_hits.clear()
         still_held = 0
         for block, name in zip(table[:named][::-1], names[:named][::-1], strict=True):
             if block not in further:
@@ -116,10 +125,6 @@ class PrefixCache:
         twin._copies = {name: blocks.copy() for name, blocks in self._copies.items()}
         return twin
 
-    def _hits(self, request: int, known: int) -> list[int]:
-        count = self.cached_tokens(request, known) // self._block_size
-        return [self._bearers[name] for name in self._names[request][:count]]
-
     def _take_empty(self, most: int) -> list[int]:
         blocks = [heappop(self._emptied) for _ in range(min(most, len(self._emptied)))]
         unused = range(self._never_used, self._blocks)[: most - len(blocks)]
@@ -131,6 +136,8 @@ class PrefixCache:
         for _ in range(count):
             block, name = take(False)  # From the front.
             evicted.append(block)
+            if not is_own(name):
+                self._held_hits.clear()
             if name in self._copies:
                 self._drop_one_of_several(name, block)
             else:

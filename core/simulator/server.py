@@ -59,6 +59,7 @@ class Plan:
     calls: list[Call] = field(default_factory=list)
     shortage: Shortage | None = None  # The last that the scheduler found since its last call.
     refusal: Refusal | None = None
+    queue_read: int = 0  # The waiting requests that it was shown, anew after each change.
 
     @classmethod
     def empty(cls, scenario: Scenario, index: int) -> "Plan":

@@ -84,6 +84,7 @@ class Step:
         server = self._server
         if self._waiting[0] != server.changes:
             self._waiting = server.changes, tuple(map(self._requests.__getitem__, server.waiting))
+            server.plan.queue_read += len(server.waiting)
         return self._waiting[1]
 
     @property

@@ -1,7 +1,7 @@
 """SGLang's rule on the fast engine. `schedulers/sglang.py` says the same a step at a time."""
 
+import math
 from array import array
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable
 
@@ -16,7 +16,6 @@ from batchlab.core.simulator.headroom import (
     Headroom,
     needed_to_enter,
     taken_by_prefill,
-    to_come,
 )
 from batchlab.core.simulator.memory import MemoryRule
 from batchlab.core.simulator.records import Stay
@@ -47,28 +46,35 @@ class _Answers(Decoding):
         super().__init__(memory.block_size, gaps)
         self._limit = memory.limit
         self._at_their_limits = 0  # The tokens that they would then have in the KV cache.
-        self._long: set[Request] = set()  # Those that may have more to come than is planned for.
+        # Some have more to come than is planned for. Each has the tick at which that ends.
+        self._long: dict[Request, int] = {}
+        self._long_ticks = 0  # Their sum.
+        self._soonest_tick: float = math.inf  # None of them is sooner.
 
     def add(self, request: Request) -> None:
         super().add(request)
-        self._at_their_limits += request.prompt_tokens + self._limit(request.output_tokens) - 1
-        if self._limit(request.output_tokens) > MOST_TO_COME:
-            self._long.add(request)
+        limit = self._limit(request.output_tokens)
+        self._at_their_limits += request.prompt_tokens + limit - 1
+        if (unplanned := limit - self.emitted(request) - MOST_TO_COME) > 0:
+            tick = self._long[request] = self.tick + unplanned
+            self._long_ticks += tick
+            self._soonest_tick = min(self._soonest_tick, tick)
 
     def emitted(self, request: Request) -> int:
         return self.requests[request] + self.tick + 1 - request.prompt_tokens
 
     def to_come(self) -> int:
-        total = self._at_their_limits - self.cached
-        for request in self._long:
-            limit, emitted = self._limit(request.output_tokens), self.emitted(request)
-            total -= limit - emitted - to_come(limit, emitted)
-        return total
+        if self.tick > self._soonest_tick:
+            self._long = {request: end for request, end in self._long.items() if end > self.tick}
+            self._long_ticks = sum(self._long.values())
+            self._soonest_tick = min(self._long.values(), default=math.inf)
+        unplanned = self._long_ticks - self.tick * len(self._long)
+        return self._at_their_limits - self.cached - unplanned
 
     def _remove(self, request: Request) -> None:
         super()._remove(request)
         self._at_their_limits -= request.prompt_tokens + self._limit(request.output_tokens) - 1
-        self._long.discard(request)
+        self._long_ticks -= self._long.pop(request, 0)
 
 
 class SGLangEngine(FastEngine):
@@ -150,9 +156,8 @@ def running_order(run: Run, step: int) -> Callable[[Stay, Course], tuple[int, ..
     Each preemption sorts the running requests, and newcomers follow. All decode together, so the
     differences between what they have emitted stay as they were when each began to.
     """
-    evictions = run.evictions.column("step")
-    earlier = bisect_right(evictions, step)
-    last_sorted = evictions[earlier - 1] if earlier else 0
+    earlier = run.evictions.count_below("step", step + 1)
+    last_sorted = run.evictions[earlier - 1].step if earlier else 0
 
     def place(stay: Stay, course: Course) -> tuple[int, ...]:
         if stay.admitted >= last_sorted:

@@ -13,6 +13,7 @@ from batchlab.core.inputs.limits import COMMAND_LIMITS, PAGE_LIMITS
 from batchlab.core.results import distribution
 from batchlab.core.results.saturation import affordable_requests
 from batchlab.core.simulator import archive, gaps, run, simulate, table
+from batchlab.core.simulator.plain_run import WAITING_PER_SLOT_STEP
 from batchlab.core.simulator.records import Eviction
 from batchlab.core.simulator.work import check_side, least_work
 from tests.core.simulator.test_plain_engine import assert_all_three_agree
@@ -122,6 +123,14 @@ def test_too_much_on_the_lower_side_is_refused_before_the_upper_runs(
     monkeypatch.setattr(simulate, "run_fast", lambda *_: pytest.fail("A side was run."))
     with pytest.raises(TooLargeError, match=named):
         compare(Scenario(spread=0, **options), limits=limits)
+
+
+def test_looking_through_the_queue_for_each_admission_counts_as_work():
+    scenario = Scenario(requests=500, slots=500, rate=0, output_mean=1, spread=0, chunk=0, **CHOSEN)
+    work = 500 + sum(range(501)) // WAITING_PER_SLOT_STEP
+    assert compare(scenario, limits=replace(PAGE_LIMITS, plain_slot_steps=work)).b.steps == 1
+    with pytest.raises(TooLargeError, match="slot-steps"):
+        compare(scenario, limits=replace(PAGE_LIMITS, plain_slot_steps=work - 1))
 
 
 def test_a_run_at_the_limit_of_kept_blocks_is_accepted():

@@ -65,6 +65,16 @@ def test_only_4096_tokens_of_an_answer_are_planned_for():
     assert report["preemptions"]
 
 
+def test_the_plan_for_a_long_answer_shrinks_once_fewer_than_4096_tokens_are_to_come():
+    rows = [(8 * n, 40, 30 + 7 * n) for n in range(16)]
+    starts = set()
+    for pool in range(12_000, 20_000, 250):
+        scenario = listed(rows, engine="sglang", slots=16, max_output=4110, kv_blocks=pool)
+        requests = assert_equals_naive(scenario)["continuous"]["requests"]
+        starts.add(tuple(request["start_ms"] for request in requests))
+    assert len(starts) > 4
+
+
 def test_a_request_that_an_empty_server_would_not_admit_is_rejected_but_not_by_static_batching():
     rows = [(0, 50, 48), (0, 50, 49), (0, 50, 51), (0, 50, 52)]
     runs = compare(listed(rows, engine="sglang", kv_blocks=100)).runs
