@@ -21,7 +21,7 @@ from batchlab.core.results.comparison import Comparison, compare_on
 from batchlab.core.results.headlines import headline
 from batchlab.core.simulator.work import least_work, traffic_within
 
-MOST_DETAILED_SLOT_STEPS = 20_000_000  # Up to about 4 GB of JSON.
+MOST_DETAILED_SLOT_STEPS = 20_000_000  # Each can be some 200 bytes of JSON.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,22 +12,22 @@ _LONGEST_ASSIGNMENT = 120
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "roster", metavar="ROSTER", help="one name a line, or a spreadsheet's or gradebook's CSV"
+        "roster", metavar="ROSTER", help="One name a line, or a spreadsheet's or gradebook's CSV."
     )
     parser.add_argument(
-        "--out", metavar="FOLDER", required=True, help="where sheets/, solutions/ and key.csv go"
+        "--out", metavar="FOLDER", required=True, help="Where sheets/, solutions/ and key.csv go."
     )
     parser.add_argument(
         "--assignment",
         metavar="NAME",
         default=DEFAULT_ASSIGNMENT,
-        help="the title on the sheets; another name gives other problems (default: %(default)s)",
+        help="The title on the sheets. Another name gives other problems. Default: %(default)s.",
     )
     parser.add_argument(
-        "--overwrite", action="store_true", help="replace files of the same names in FOLDER"
+        "--overwrite", action="store_true", help="Replace files of the same names in FOLDER."
     )
     parser.add_argument(
-        "--encoding", metavar="NAME", help="the roster's encoding, if it is not Unicode: cp1251, …"
+        "--encoding", metavar="NAME", help="The roster's, such as cp1251, if it is not Unicode."
     )
 
 

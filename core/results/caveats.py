@@ -34,6 +34,8 @@ def _of_the_hardware(scenario: Scenario) -> list[str]:
             notes.append("Only calibrated timing counts the traffic between GPUs.")
         elif server.gpus > 1 and server.link_gb_s > PCIE_GB_S:
             unchecked.append("GPUs on a link faster than PCIe")
+        elif server.gpus > 2:
+            unchecked.append("more than two GPUs")
         if min(server.weight_bits, server.kv_bits) < 16:
             unchecked.append("fewer than 16 bits")
     if unchecked:

@@ -11,8 +11,8 @@ from operator import mul
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.simulator.gaps import Gaps
 
-MOST_BINS = 50_000
-COARSER_BITS = 3  # A histogram with too many bins joins them by eights.
+MOST_BINS = 50_000  # Far more than the ranks asked for, so that each histogram is finer.
+BINS_JOINED = 8  # A histogram with too many bins makes one of so many.
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +120,7 @@ class Binned(Distribution):
             counts[start] += (end - first) * times
             first = end
         while len(self._counts) > MOST_BINS:
-            self._width <<= COARSER_BITS
+            self._width *= BINS_JOINED
             finer, self._counts = self._counts, defaultdict(int)
             for start, count in finer.items():
                 self._counts[start // self._width * self._width] += count

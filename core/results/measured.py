@@ -1,7 +1,7 @@
 """A real run beside its simulation: what happened, how to replay it, and how far off that is."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
 from operator import add
@@ -84,25 +84,29 @@ def measured_times(scenario: Scenario) -> Measured:
 
 def errors_of(run: Run) -> Errors:
     """Over the requests that the run served."""
-    trace, arrivals = _measured_trace(run.scenario), run.traffic.arrival_ns
-    served = [request for request in range(len(arrivals)) if request not in run.rejected]
+    trace, traffic = _measured_trace(run.scenario), run.traffic
+    arrivals, outputs = traffic.arrival_ns, traffic.output_tokens
+    served = [request for request in range(len(traffic)) if request not in run.rejected]
     if not served:
         why = next(iter(run.rejected.values()), "")
         raise InputError(f"No request was served{why and ': for each, '}{why}.")
 
-    def figures(firsts: Sequence[int | None], lasts: Sequence[int | None]) -> Figures:
-        outputs = run.traffic.output_tokens
-        rows = [(arrivals[r], firsts[r] or 0, lasts[r] or 0, outputs[r]) for r in served]
-        tpots = [(last - first) / (tokens - 1) for _, first, last, tokens in rows if tokens > 1]
+    def figures(ttft_ns: Callable[[int], int], latency_ns: Callable[[int], int]) -> Figures:
+        tpots = [(latency_ns(r) - ttft_ns(r)) / (outputs[r] - 1) for r in served if outputs[r] > 1]
         return Figures(
-            max(last for _, _, last, _ in rows) / NS_PER_MS,
-            fmean(first - arrival for arrival, first, _, _ in rows) / NS_PER_MS,
+            max(arrivals[r] + latency_ns(r) for r in served) / NS_PER_MS,
+            fmean(map(ttft_ns, served)) / NS_PER_MS,
             fmean(tpots) / NS_PER_MS if tpots else None,
-            fmean(last - arrival for arrival, _, last, _ in rows) / NS_PER_MS,
+            fmean(map(latency_ns, served)) / NS_PER_MS,
         )
 
-    real = (list(map(add, arrivals, each)) for each in (trace.ttft_ns, trace.latency_ns))
-    return Errors(figures(*real), figures(run.first_token_ns, run.finish_ns))
+    def since_arrival(times_ns: Sequence[int | None]) -> Callable[[int], int]:
+        return lambda request: (times_ns[request] or 0) - arrivals[request]
+
+    return Errors(
+        figures(trace.ttft_ns.__getitem__, trace.latency_ns.__getitem__),
+        figures(since_arrival(run.first_token_ns), since_arrival(run.finish_ns)),
+    )
 
 
 def replay_of(scenario: Scenario) -> Replay:

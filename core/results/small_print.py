@@ -17,8 +17,9 @@ def setting(scenario: Scenario, with_slots: bool = False) -> str:
     parts, servers = [], [side.scenario for side in scenario.sides]
     in_tokens = servers[0].block_size != servers[1].block_size  # Unlike blocks do not compare.
     for upper, lower in zip(*(_setting_parts(each, in_tokens) for each in servers), strict=True):
-        before, value, after = upper
-        parts.append(before + " / ".join(dict.fromkeys((value, lower[1]))) + max(after, lower[2]))
+        before, values = upper[0], dict.fromkeys((upper[1], lower[1]))
+        after = max(upper[2], lower[2], key=len)  # The plural, if either needs it.
+        parts.append(before + " / ".join(values) + after)
     if (scheduler := servers[0].scheduler) == servers[1].scheduler != "engine":
         parts.append(f"scheduler: {scheduler}")
     return " · ".join(parts if with_slots else parts[1:])

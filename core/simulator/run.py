@@ -1,6 +1,6 @@
 """What a simulation leaves behind. Figures and pictures read a run only through this class.
 
-The tables follow events, not tokens, so they stay small. Single steps are asked for as needed.
+The tables follow events, not tokens. Single steps are asked for as needed.
 """
 
 from abc import ABC, abstractmethod

@@ -92,7 +92,7 @@ class Recorder:
         self._unflushed += 1
         if self._unflushed == FLUSH_EVERY:
             self.flush()
-            # Recomputing after preemptions adds pieces that no one could count beforehand.
+            # Recomputing after preemptions adds pieces that could not be counted beforehand.
             self._limits.check(prefill_pieces=len(self.pieces))
             self._progress(self._done)
 
