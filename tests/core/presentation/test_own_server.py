@@ -1,5 +1,6 @@
 """The pictures of the prefix cache, and of a real run."""
 
+import csv
 import json
 from dataclasses import replace
 from itertools import chain
@@ -11,6 +12,7 @@ from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.presentation.pictures import draw
 from batchlab.core.presentation.state import resolve
 from batchlab.core.traces import read_upload
+from tests.core.presentation.reading import close_to, curve, rows, value_at
 from tests.core.presentation.test_pictures import picture
 
 
@@ -61,6 +63,24 @@ def test_a_run_that_the_simulator_made_is_shown_with_no_error():
     assert {row[3][1:] for row in drawn["errors"]["rows"]} == {"0.0%"}
     assert state.for_controls()["values"]["slots"] == 256
     assert "Assumed" in drawn["replayed"][-1]
+
+
+def test_the_real_and_the_simulated_charts_each_have_their_own_times():
+    slower = recording(overhead_ms=8)
+    _, drawn = shown(read_upload(slower.encode(), "run.csv"))
+    charts, columns = drawn["charts"], ("arrival_ms", "first_token_ms", "last_token_ms")
+    for name, series, text in (("real", "upper", slower), ("simulated", "lower", recording())):
+        lives = [[float(row[c]) for c in columns] for row in csv.DictReader(text.splitlines())]
+        lives = [[time - lives[0][0] for time in life] for life in lives]
+        bars = sorted(rows(charts[name], "lines", "ys", "xs"), key=lambda b: (-b[0][0], b[1]))
+        assert [[value_at(charts[name]["x"], x) for x in xs] for _, xs in bars] == close_to(
+            (span for life in lives for span in (life[:2], life[1:])), 0.2
+        )
+        in_flight = curve(charts["in_flight"], series)
+        assert max(count for _, count in in_flight) > 3
+        assert in_flight == [
+            (at, sum(arrival <= at < last for arrival, _, last in lives)) for at, _ in in_flight
+        ]
 
 
 def test_a_slower_server_shows_as_an_error_and_a_given_option_is_no_longer_assumed():
