@@ -2,14 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint smoke screenshots
+.PHONY: run quick test lint smoke screenshots
 
 run: $(VENV)/installed
 	$(BIN)/batchlab serve $(ARGS)
 
+# Every layer, but with no browser, no server and no slow case.
+quick: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow" --ignore tests/browser $(ARGS)
+
 test: $(VENV)/installed-dev
 	$(BIN)/python -m tests.prepare
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
