@@ -1,4 +1,4 @@
-"""Gets what the checks need besides Python packages: Chromium, Pyodide, axe-core and Biome."""
+"""Gets what the checks need besides Python packages: browsers, Pyodide, axe-core and Biome."""
 
 import json
 import os
@@ -13,6 +13,8 @@ from batchlab.app.web.images import chromium_on_path
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 NODE_MODULES = TOOLS / "node_modules"
+# The whole Chromium builds a window for each visitor, which costs as much as loading the page.
+HEADLESS_SHELL = "chromium-headless-shell"
 NPM_PACKAGES = {"pyodide": "314.0.8", "axe-core": "4.14.1", "@biomejs/biome": "2.6.11"}
 
 
@@ -42,6 +44,18 @@ def get_chromium():
         sys.exit("The browser tests need Chromium on PATH. On Debian: sudo apt install chromium")
 
 
+def firefox_on_path():
+    return shutil.which("firefox-esr") or shutil.which("firefox")
+
+
+def get_optional_browsers():
+    """The tests do without either of these."""
+    if chromium_on_path() and not shutil.which(HEADLESS_SHELL):
+        apt_installs(HEADLESS_SHELL)
+    if not firefox_on_path() and not apt_installs("firefox-esr"):
+        print("No Firefox is on PATH, so its smoke test will be skipped.")
+
+
 def installed_version(package):
     manifest = NODE_MODULES / package / "package.json"
     return json.loads(manifest.read_text("utf-8"))["version"] if manifest.exists() else None
@@ -61,4 +75,5 @@ def get_npm_packages():
 
 if __name__ == "__main__":
     get_chromium()
+    get_optional_browsers()
     get_npm_packages()

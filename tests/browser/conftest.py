@@ -1,3 +1,4 @@
+import shutil
 from urllib.parse import urlsplit
 
 import pytest
@@ -5,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from batchlab.app.web.images import launch
 from tests import servers
+from tests.prepare import HEADLESS_SHELL
 
 expect.set_options(timeout=60_000)
 
@@ -12,7 +14,10 @@ expect.set_options(timeout=60_000)
 @pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
-        yield launch(playwright)
+        if shell := shutil.which(HEADLESS_SHELL):
+            yield playwright.chromium.launch(executable_path=shell, args=["--disable-gpu"])
+        else:
+            yield launch(playwright)
 
 
 @pytest.fixture(scope="session")

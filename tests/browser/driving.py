@@ -1,27 +1,33 @@
 """What the browser tests do to a page, by the roles and names that a user meets."""
 
-import json
-import subprocess
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
-from batchlab.core import words
+from batchlab.app.web.runtime import PUBLIC
+from batchlab.core import Scenario, compare, words
 from batchlab.core.inputs.options import OPTIONS
-from tests.servers import BIN
+from tests.prepare import NODE_MODULES
 
 
 def settled(page):
     """Waits until no picture is on its way and every figure on show has been painted."""
-    expect(page.locator(".view[aria-busy=true]")).to_have_count(0)
-    expect(page.locator(".view[aria-busy=false]").first).to_be_attached()
-    expect(page.locator(".figure:not(.blank, [data-paints]):visible")).to_have_count(0)
+    page.locator(".view[aria-busy=true]").first.wait_for(state="detached")
+    page.locator(".view[aria-busy=false]").first.wait_for(state="attached")
+    page.locator(".figure:not(.blank, [data-paints]):visible").first.wait_for(state="detached")
     return page
 
 
 def visit(page, url, query=""):
     page.goto(url + (query and f"?{query}"))
     return settled(page)
+
+
+def with_local_python(page):
+    """Answers the page's requests for the public Pyodide from the copy that the tests have."""
+    folder = NODE_MODULES / "pyodide"
+    page.route(PUBLIC + "*", lambda to: to.fulfill(path=folder / to.request.url.split("/")[-1]))
+    return page
 
 
 def query_of(page):
@@ -73,26 +79,24 @@ def counter(page, side, name):
     return page.locator(f"[data-counters={side}] div", has_text=name).locator("dd").first
 
 
-def command_says(**options):
-    flags = [f"--{n.replace('_', '-')}={value}" for n, value in options.items() if n in OPTIONS]
-    done = subprocess.run([BIN / "batchlab", "compare", "--json", *flags], capture_output=True)
-    return json.loads(done.stdout)
+def figures_of(**options):
+    """The two cells that the table should have in some of its rows, by the row's key."""
+    scenario = Scenario(**{name: value for name, value in options.items() if name in OPTIONS})
+    results = [side.result for side in compare(scenario).sides]
+    durations = [result.duration_ms for result in results]
+    cells = {"duration": list(map(words.like(durations), durations))}
+    if scenario.has_own_sides:  # Then only the duration is sure to be among the rows.
+        return cells
+    return cells | {
+        "steps": [words.whole(result.steps) for result in results],
+        "slots": [words.percent(result.slot_utilization) for result in results],
+    }
 
 
 def expect_figures_of(page, **options):
-    """The table agrees with `batchlab compare` for these options."""
-    report = command_says(**options)
-    results = list(report.values())[-2:]
-    cells = {
-        "duration": map(
-            words.like(r["duration_ms"] for r in results), (r["duration_ms"] for r in results)
-        ),
-        "steps": (words.whole(result["steps"]) for result in results),
-        "slots": (words.percent(result["slot_utilization"]) for result in results),
-    }
-    has_own_sides = "a" in report  # Then only the duration is sure to be among the rows.
-    for key in ["duration"] if has_own_sides else cells:
-        expect(page.locator(f"[data-row={key}] td[data-side]")).to_have_text(list(cells[key]))
+    """The table agrees with `compare` for these options."""
+    for key, cells in figures_of(**options).items():
+        expect(page.locator(f"[data-row={key}] td[data-side]")).to_have_text(cells)
 
 
 def seek(page, at):

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from batchlab.app.cli import main
-from batchlab.app.web.runtime import PUBLIC
 from tests import servers
 from tests.browser.driving import (
     counter,
@@ -17,6 +16,7 @@ from tests.browser.driving import (
     slider,
     type_into,
     visit,
+    with_local_python,
 )
 from tests.prepare import NODE_MODULES
 
@@ -73,7 +73,7 @@ def test_a_trace_goes_with_it(page, site, tmp_path):
     visit(page, site("trace.html", "--trace", str(trace)))
     assert str(tmp_path) not in page.content()
     slider(page, "Slots").press("Home")
-    expect_figures_of(page, trace=trace, slots=1)
+    expect_figures_of(page, trace=str(trace), slots=1)
 
 
 @pytest.mark.parametrize(
@@ -117,10 +117,6 @@ def test_a_misspelt_look_is_named_and_hides_nothing(page, site):
     expect(slider(page, "Slots")).to_be_visible()
 
 
-def from_the_local_copy(route):
-    route.fulfill(path=NODE_MODULES / "pyodide" / route.request.url.split("/")[-1])
-
-
 def test_a_long_run_steps_and_inspect_is_live(page, site, app, tmp_path):
     visit(page, site("long.html", "--preset", "backlog"))
     slider(page, "Time").press("Home")
@@ -131,7 +127,6 @@ def test_a_long_run_steps_and_inspect_is_live(page, site, app, tmp_path):
     saved = download(page, "HTML").read_text("utf-8")
     url = site("inspect.html")
     page.route(url, lambda route: route.fulfill(body=saved, content_type="text/html"))
-    page.route(PUBLIC + "*", from_the_local_copy)
-    visit(page, url).get_by_role("button", name="Step forward").click()
+    visit(with_local_python(page), url).get_by_role("button", name="Step forward").click()
     expect(page.locator(".decisions")).to_contain_text("E was admitted to slot 0")
     expect(page.get_by_text("has token ids only until")).to_be_visible()

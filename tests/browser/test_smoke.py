@@ -6,22 +6,32 @@ from playwright.sync_api import expect
 from tests import servers
 from tests.browser.driving import counter, expect_figures_of, query_of, settled, slider, visit
 
+# A slider, its option, and its value after one step to the right.
+SLIDER_MOVES = (("Slots", "slots", 5), ("Traffic seed", "seed", 5), ("Prefill chunk", "chunk", 256))
+HEADINGS = {
+    "Lesson": "still blank",
+    "Explore": "One run is an anecdote",
+    "Inspect": "of continuous batching",
+    "Lab": "Batch continuously",
+    "Quiz": "What differs",
+    "Compare": "these 6 requests",
+}
 
-@pytest.fixture(scope="module", params=[servers.batchlab_serve, servers.panel_serve])
+
+@pytest.fixture(scope="module", params=["batchlab_serve", "panel_serve"])
 def url(request):
-    with request.param() as server:
-        yield server.url
+    if request.param == "batchlab_serve":
+        yield request.getfixturevalue("app").url
+    else:
+        with servers.panel_serve() as server:
+            yield server.url
 
 
 def test_each_slider_changes_the_picture_and_the_link(page, url):
     visit(page, url)
     expect_figures_of(page)
     wanted = {}
-    for name, option, value in (
-        ("Slots", "slots", 5),
-        ("Traffic seed", "seed", 5),
-        ("Prefill chunk", "chunk", 256),
-    ):
+    for name, option, value in SLIDER_MOVES:
         lane = page.locator(".lane.b .figure")
         before, paints = lane.screenshot(), lane.get_attribute("data-paints")
         slider(page, name).press("ArrowRight")
@@ -71,14 +81,7 @@ def test_too_large_a_run_gets_the_command_line(page, url):
 
 def test_every_view_opens(page, url):
     visit(page, url, "preset=six-requests")
-    for view, heading in (
-        ("Lesson", "still blank"),
-        ("Explore", "One run is an anecdote"),
-        ("Inspect", "of continuous batching"),
-        ("Lab", "Batch continuously"),
-        ("Quiz", "What differs"),
-        ("Compare", "these 6 requests"),
-    ):
+    for view, heading in HEADINGS.items():
         page.get_by_role("link", name=view, exact=True).click()
         expect(page.get_by_role("heading", level=1)).to_contain_text(heading)
         settled(page)
