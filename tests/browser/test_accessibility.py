@@ -2,31 +2,19 @@ import pytest
 from playwright.sync_api import expect
 
 from batchlab.app.cli import main
-from tests.browser.driving import explored, settled, visit
+from tests.browser.driving import visit, with_local_python
+from tests.browser.states import LAYOUTS, STATES, enter, kinds_brought_by, kinds_in_reach
 from tests.prepare import NODE_MODULES
 
-# A link, and what to click on it first.
-VIEWS = [
-    ("slots=0", ["[data-more]"]),
-    ("preset=backlog", ["[data-details]", "[data-all-rows]", ".as-table summary"]),
-    ("preset=tight-memory", ["[data-share]"]),
-    ("preset=long-prompt&a=chunk:0&b=chunk:128", ["[data-more]", "[data-edit]"]),
-    ("view=explore&preset=six-requests", []),
-    ("view=inspect&sampler=faulty", []),
-    ("view=explore&question=knee", []),
-    ("scene=chats", []),
-    ("scene=why-batch", []),
-    ("scene=orca", ["[data-nudge='-1']"]),
-    ("scene=how-much", []),
-    ("scene=big-prompt", ["[data-reveal]"]),
-    ("scene=engine", []),
-    ("scene=exercise-vanish&spread=0", ["[data-check]"]),
-    ("view=lab&step=3", ["[data-handout]"]),
-    ("view=quiz", ["[data-choice]"]),
-]
+SCREENS = ((360, "dark"), (1280, "light"))
+AXE_SETTINGS = {"rules": {"target-size": {"enabled": True}}, "resultTypes": ["violations"]}
+
+VIOLATIONS = """async (settings) => (await axe.run(settings)).violations
+  .map(({ id, impact, nodes }) => [id, impact, nodes.map((node) => node.html)])"""
 
 SMALL_TARGETS = """() => [...document.querySelectorAll("button, input, select, summary, nav a")]
   .filter((e) => e.checkVisibility({ visibilityProperty: true }) && !e.matches(".unseen"))
+  .map((e) => (e.type === "checkbox" ? e.closest("label") : e))
   .filter((e) => Math.min(e.offsetWidth, e.offsetHeight) < 24).map((e) => e.outerHTML)"""
 
 FOCUSED = """() => { const e = document.activeElement; return [
@@ -34,26 +22,26 @@ FOCUSED = """() => { const e = document.activeElement; return [
 
 
 def violations(page):
-    page.add_script_tag(path=NODE_MODULES / "axe-core" / "axe.min.js")
-    found = page.evaluate("axe.run({ rules: { 'target-size': { enabled: true } } })")["violations"]
-    return [
-        (rule["id"], rule["impact"], [node["html"] for node in rule["nodes"]]) for rule in found
-    ]
+    if not page.evaluate("'axe' in window"):
+        page.add_script_tag(path=NODE_MODULES / "axe-core" / "axe.min.js")
+    return page.evaluate(VIOLATIONS, AXE_SETTINGS)
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
-@pytest.mark.parametrize(("query", "clicks"), VIEWS)
-def test_a_view_passes_axe_and_fits_its_screen(new_page, app, query, clicks, width, scheme):
-    page = visit(new_page(width, 740, color_scheme=scheme, reduced_motion="reduce"), app.url, query)
-    for selector in clicks:
-        page.locator(selector).first.click()
-    if "explore" in query:
-        explored(page)
-    settled(page)
-    expect(page.locator(".batchlab")).to_have_css("color-scheme", scheme)
-    assert violations(page) == []
-    assert page.evaluate(SMALL_TARGETS) == []
-    assert page.evaluate("document.documentElement.scrollWidth") == width
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_control_of_a_view_passes_axe_and_fits_its_screen(new_page, app, layout):
+    page = with_local_python(new_page(1280, 740, reduced_motion="reduce"))
+    unchecked = kinds_brought_by(visit(page, app.url, "view=quiz"), layout)
+    for state in STATES[layout]:
+        unchecked -= kinds_in_reach(enter(page, state))
+        for width, scheme in SCREENS:
+            page.set_viewport_size({"width": width, "height": 740})
+            page.emulate_media(color_scheme=scheme)
+            expect(page.locator(".batchlab")).to_have_css("color-scheme", scheme)
+            where = f"?{state.query} at {width} px"
+            assert violations(page) == [], where
+            assert page.evaluate(SMALL_TARGETS) == [], where
+            expect(page.locator("html"), where).to_have_js_property("scrollWidth", width)
+    assert not unchecked, "No state in states.py shows these controls."
 
 
 @pytest.mark.parametrize("flags", [(), ("--embed", "--scene", "fixed-batches", "--theme", "dark")])

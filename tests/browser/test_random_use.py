@@ -1,74 +1,100 @@
-"""A seeded walk of clicks, keys and slider moves over every view."""
+"""A seeded walk over each view: every kind of control in a random order, among random keys."""
 
 import random
 from contextlib import suppress
 
+import pytest
 from playwright.sync_api import Error, expect
 
-from batchlab.core.presentation.settings import VIEWS
-from tests.browser.driving import expect_figures_of, query_of, settled, visit
+from tests.browser.driving import expect_figures_of, query_of, settled, visit, with_local_python
+from tests.browser.states import (
+    CONTROLS,
+    IS_IN_REACH,
+    KIND_OF,
+    LAYOUTS,
+    STATES,
+    enter,
+    kinds_brought_by,
+    kinds_in_reach,
+)
 
-ACTIONS = 50  # From each view.
-# Run would fetch Pyodide from another host.
-CLICKABLE = ":is(button:enabled:not([data-run]), input[type=radio], a, summary, .overlay):visible"
+LEAST_KINDS = 12  # A view with fewer of its own makes them up with those that it shares.
 KEYS = ("Space", "ArrowLeft", "ArrowRight", "PageUp", "PageDown", "Tab", "Escape", "Home", "End")
 TYPED = ("0", "1", "3", "17", "40", "-2", "1e9", "0.5", "nan", "", "off", "<i>")
+ONE_OF_KIND = f"""([kind, chance]) => {{
+  const all = [...document.querySelectorAll("{CONTROLS}")].filter({IS_IN_REACH});
+  const alike = all.filter((e) => ({KIND_OF})(e) === kind);
+  return alike[Math.floor(chance * alike.length)];
+}}"""
 
 
-def act(page, draw):
-    def any_of(selector):
-        found = page.locator(selector)
-        if not (count := found.count()):
-            raise Error(f"This view has no {selector}")
-        return found.nth(draw.randrange(count))
+def point_at(page, element, draw):
+    """Clicks somewhere on it."""
+    element.scroll_into_view_if_needed()
+    if box := element.bounding_box():
+        x, y = draw.uniform(0.1, 0.9), draw.uniform(0.1, 0.9)
+        page.mouse.click(box["x"] + x * box["width"], box["y"] + y * box["height"])
 
-    kind = draw.choice(["view", "slide", "slide", "type", "choose", "key", "key", *["click"] * 4])
-    if kind == "key":
+
+def use(page, kind, draw):
+    """Gives whether such a control was in reach, and stayed so while it was used."""
+    control = page.evaluate_handle(ONE_OF_KIND, [kind, draw.random()]).as_element()
+    if not control:
+        return False
+    with suppress(Error):
+        match kind.split()[0]:
+            case "text" | "textarea" if control.is_editable():
+                control.fill(draw.choice(TYPED))
+                control.press("Enter")
+            case "select-one":
+                choices = control.query_selector_all("option:enabled")
+                control.select_option(element=draw.choice(choices))
+            case "file":
+                data = draw.choice(TYPED).encode()
+                control.set_input_files({"name": "a", "mimeType": "text/plain", "buffer": data})
+            case "range" | "div":
+                point_at(page, control, draw)
+            case _:
+                control.click()
+        return True
+    return False
+
+
+def stray(page, draw):
+    if draw.random() < 0.7:
         page.keyboard.press(draw.choice(KEYS))
-    elif kind == "view":
-        page.keyboard.press("Escape")
-        any_of("[data-view]").click()
-    elif kind == "type":
-        field = any_of("input[type=text]:visible:enabled")
-        field.fill(draw.choice(TYPED))
-        field.press("Enter")
-    elif kind == "choose":
-        menu = any_of("select:visible")
-        menu.select_option(index=draw.randrange(max(1, menu.locator("option").count())))
-    else:
-        target = any_of("input[type=range]:visible:enabled" if kind == "slide" else CLICKABLE)
-        target.scroll_into_view_if_needed()
-        if box := target.bounding_box():
-            page.mouse.click(
-                box["x"] + box["width"] * draw.random(), box["y"] + box["height"] * draw.random()
-            )
+    elif figures := page.query_selector_all(".overlay:visible"):
+        with suppress(Error):  # It went away.
+            point_at(page, draw.choice(figures), draw)
 
 
-def walk(page, draw):
-    """Gives how many actions were done. It waits for no reply."""
-    page.set_default_timeout(700)
-    done = 0
-    for _ in range(10 * ACTIONS):
-        with suppress(Error):  # There is no such thing, or it went away.
-            act(page, draw)
-            done += 1
-        if done == ACTIONS:
-            break
-    page.set_default_timeout(60_000)
+def walk(page, state, kinds, draw):
+    """It waits for no reply, and returns to the state only when a control is out of reach."""
+    for kind in draw.sample(kinds, len(kinds)):
+        page.set_default_timeout(1000)
+        is_used = use(page, kind, draw)
+        page.set_default_timeout(60_000)
+        if not is_used:
+            assert use(enter(page, state), kind, draw), kind
+        stray(page, draw)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_random_use_of_every_control_leaves_no_error_and_the_right_figures(page, app, layout):
+    draw = random.Random(layout)
+    unused = kinds_brought_by(visit(with_local_python(page), app.url, "view=quiz"), layout)
+    for state in STATES[layout]:
+        in_reach = kinds_in_reach(enter(page, state))
+        kinds, others = sorted(in_reach & unused), sorted(in_reach - unused)
+        unused -= in_reach
+        more = LEAST_KINDS // len(STATES[layout]) + 1
+        walk(page, state, kinds + draw.sample(others, min(more, len(others))), draw)
+    assert not unused, "No state in states.py shows these controls."
+
     page.keyboard.press("Escape")
-    return done
-
-
-def test_random_use_leaves_no_error_and_the_right_figures(page, app):
-    draw = random.Random(2)
-    visit(page, app.url)
-    for view in VIEWS:
-        settled(page).locator(f"[data-view={view}]").click()
-        expect(page.locator(f"[data-view={view}]")).to_have_attribute("aria-current", "page")
-        assert walk(settled(page), draw) == ACTIONS
-    settled(page).get_by_role("link", name="Compare", exact=True).click()
-    expect(page.locator(".compare")).to_be_visible()
     link = settled(page).get_by_role("link", name="Compare", exact=True)
+    link.click()
+    expect(settled(page).locator(".compare, .measured")).to_be_visible()
     expect(page).to_have_url(link.evaluate("link => link.href"))
     expect_figures_of(page, **query_of(settled(page)))
     assert "Traceback" not in app.log
