@@ -1,5 +1,5 @@
 // Puts Python's replies on the screen. The page, the notebook component and an export all use it.
-import { fill, on, setText } from "./bind.js";
+import { on, setText } from "./bind.js";
 import { Client } from "./connection/client.js";
 import { showControls, wireControls } from "./controls/controls.js";
 import { wireDownloads } from "./sharing/download.js";
@@ -10,7 +10,7 @@ import { Editor } from "./editing/editor.js";
 import { Overview } from "./figure/overview.js";
 import { Player } from "./playback/player.js";
 import { wireBefore } from "./figure/before.js";
-import { rowsOnShow, showLooks, wireLooks } from "./controls/looks.js";
+import { showLooks, wireLooks } from "./controls/looks.js";
 import { wirePointer } from "./figure/pointer.js";
 import { startQuiz } from "./teaching/quiz.js";
 import { Stage } from "./figure/stage.js";
@@ -62,6 +62,8 @@ export class App extends EventTarget {
     root.addEventListener("pointerdown", ({ target }) => {
       this.#inHand = target.closest("input[type=range]");
     });
+    for (const type of ["pointermove", "pointerdown", "focusin"])
+      on(root, type, ".player", () => this.completed());
     on(root, "click", "[data-theme-switch]", () => {
       const theme =
         (root.dataset.theme || (darkScheme.matches ? "dark" : "light")) === "dark"
@@ -151,6 +153,12 @@ export class App extends EventTarget {
       await new Promise((resolve) => this.#waiting.push(resolve));
   }
 
+  /** In a crowd, a slider's picture comes still. This fetches what playback and the pointer need. */
+  async completed() {
+    if (this.picture.is_still && !this.client.pending.length) this.client.change({});
+    await this.settled();
+  }
+
   remove() {
     this.player?.pause();
     for (const stage of this.stages.values()) stage.remove();
@@ -173,13 +181,13 @@ export class App extends EventTarget {
     const [player, overview, quiz] = [".player", ".overview", ".quiz"].map((part) =>
       this.main.querySelector(part),
     );
-    this.player = player && new Player(player, this.stages, (at) => this.#stepsNear(at));
+    this.player = player && new Player(player, this);
     this.#overview = overview && new Overview(overview, this.stages.get("overview"), this.client);
     if (quiz) startQuiz(quiz);
   }
 
   /** @param {number} at */
-  async #stepsNear(at) {
+  async stepsNear(at) {
     await this.settled();
     try {
       return JSON.parse((await this.client.ask("steps", { at })).steps);
@@ -192,7 +200,6 @@ export class App extends EventTarget {
   place(picture = this.picture) {
     this.picture = picture;
     showLooks(this);
-    fill(this.main, { ...picture, rows: rowsOnShow(picture, this.client.wanted) });
     for (const [name, stage] of this.stages) stage.show(picture.charts?.[name]);
   }
 }

@@ -5,6 +5,9 @@
 
 const PATIENCE_MS = 400; // After this, a slow request is superseded and not waited for.
 
+/** The names in a parameter that takes a list. @param {string | null | undefined} list */
+export const namesIn = (list) => (list ? list.toLowerCase().split(/\s*,\s*/) : null);
+
 export class Client {
   #backend;
   #handlers;
@@ -13,6 +16,7 @@ export class Client {
   #latest = null; // The latest request for a picture.
   #timer = null;
   #dirty = false;
+  #mayBeStill = false;
   /** @type {[string, string][]} */ query = [];
   /** @type {Changes[]} Not yet answered, in order: a refusal must undo only its own. */
   pending = [];
@@ -42,13 +46,19 @@ export class Client {
   /** @param {Iterable<[string, string]>} query @param {Changes[]} pending */
   open(query, pending = []) {
     Object.assign(this, { query: [...query], pending });
-    this.#dirty = true;
-    this.#flush();
+    this.#want(false);
   }
 
-  /** @param {Changes} changes */
-  change(changes) {
+  /** @param {Changes} changes
+   * @param {boolean} mayBeStill Whether a busy server may leave out what only a closer look needs */
+  change(changes, mayBeStill = false) {
     this.pending.push(changes);
+    this.#want(mayBeStill);
+  }
+
+  /** @param {boolean} mayBeStill */
+  #want(mayBeStill) {
+    this.#mayBeStill = mayBeStill;
     this.#dirty = true;
     this.#flush();
   }
@@ -76,7 +86,7 @@ export class Client {
     this.#handlers.busy(true);
     const { query, pending, layout, aside } = this;
     this.#latest = { kind: "show", id: ++this.#id, query, changes: [...pending], layout, aside };
-    this.#send(this.#latest);
+    this.#send({ ...this.#latest, may_be_still: this.#mayBeStill });
   }
 
   #release() {
@@ -95,7 +105,7 @@ export class Client {
       return asked?.reject(Object.assign(new Error(message.error), { header: message.header }));
     }
     if (message.id !== this.#latest?.id) return;
-    if (message.more) return this.#handlers.more(message.more);
+    if (message.more) return this.#handlers.more(JSON.parse(message.more));
     if (this.#latest.query === this.query) {
       this.pending.splice(0, this.#latest.changes.length);
       if (message.state) this.query = Object.entries(message.state.query);
