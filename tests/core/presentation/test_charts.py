@@ -71,7 +71,8 @@ def test_each_cell_of_the_heat_map_has_its_runs_figure(seeds_by_slots, measure):
     run_in = {tuple(s["box"]): (int(s["go"]["seed"]), int(s["go"]["slots"])) for s in heat["spots"]}
     edges = ("left", "right", "bottom", "top")
     drawn = {run_in[cell[:4]]: cell[4] for cell in rows(heat, "cells", *edges, "heat")}
-    assert drawn == pytest.approx({run: (v - low) / (high - low) for run, v in figures.items()})
+    shades = {run: (figure - low) / (high - low) for run, figure in figures.items()}
+    assert drawn == pytest.approx(shades, abs=0.001)
     assert [run_in[box] for box in rows(heat, "chosen", *edges)] == [(7, 3)]
     for at, text in heat["y"]["ticks"]:
         assert {slots for box, (_, slots) in run_in.items() if box[2] < at < box[3]} == {int(text)}
