@@ -107,3 +107,11 @@ def test_a_full_table_has_a_qr_code_and_a_link_too_long_for_one_says_so(page, ap
         click(page, "Share")
         expect(page.get_by_text(shown)).to_be_visible()
         expect(page.get_by_role("img", name="QR code")).to_have_count(0 if name else 1)
+
+
+def test_it_opens_while_a_change_is_on_its_way(page, app):
+    visit(page, app.url).get_by_role("button", name="More").click()
+    page.get_by_label("Exact value of slots").evaluate("""field => { field.value = "5";
+      field.dispatchEvent(new Event("change", { bubbles: true }));
+      document.querySelector("[data-edit]").click(); }""")
+    expect(cell(page, "Name", 1)).to_have_value("A")

@@ -18,7 +18,7 @@ from tests.browser.states import (
     kinds_in_reach,
 )
 
-LEAST_KINDS = 12  # A view with fewer of its own makes them up with those that it shares.
+SHARED_KINDS = 15  # In each view, besides its own, it tries so many that an earlier view has too.
 KEYS = ("Space", "ArrowLeft", "ArrowRight", "PageUp", "PageDown", "Tab", "Escape", "Home", "End")
 TYPED = ("0", "1", "3", "17", "40", "-2", "1e9", "0.5", "nan", "", "off", "<i>")
 ONE_OF_KIND = f"""([kind, chance]) => {{
@@ -68,15 +68,19 @@ def stray(page, draw):
             point_at(page, draw.choice(figures), draw)
 
 
-def walk(page, state, kinds, draw):
-    """It waits for no reply, and returns to the state only when a control is out of reach."""
-    for kind in draw.sample(kinds, len(kinds)):
+def walk(page, state, own, shared, draw):
+    """It waits for no reply. For an own kind that goes out of reach, it returns to the state."""
+    left = draw.sample(own + shared, len(own + shared))
+    while True:
         page.set_default_timeout(1000)
-        is_used = use(page, kind, draw)
+        for kind in list(left):
+            if use(page, kind, draw):
+                left.remove(kind)
+                stray(page, draw)
         page.set_default_timeout(60_000)
-        if not is_used:
-            assert use(enter(page, state), kind, draw), kind
-        stray(page, draw)
+        if not (left := [kind for kind in left if kind in own]):
+            return
+        assert use(enter(page, state), kind := left.pop(), draw), kind
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -85,16 +89,18 @@ def test_random_use_of_every_control_leaves_no_error_and_the_right_figures(page,
     unused = kinds_brought_by(visit(with_local_python(page), app.url, "view=quiz"), layout)
     for state in STATES[layout]:
         in_reach = kinds_in_reach(enter(page, state))
-        kinds, others = sorted(in_reach & unused), sorted(in_reach - unused)
+        own, others = sorted(in_reach & unused), sorted(in_reach - unused)
+        shared = draw.sample(others, min(len(others), SHARED_KINDS // len(STATES[layout])))
+        walk(page, state, own, shared, draw)
         unused -= in_reach
-        more = LEAST_KINDS // len(STATES[layout]) + 1
-        walk(page, state, kinds + draw.sample(others, min(more, len(others))), draw)
     assert not unused, "No state in states.py shows these controls."
 
     page.keyboard.press("Escape")
     link = settled(page).get_by_role("link", name="Compare", exact=True)
     link.click()
-    expect(settled(page).locator(".compare, .measured")).to_be_visible()
+    if (remove_the_trace := settled(page).locator("[data-forget]")).is_visible():
+        remove_the_trace.click()
+    expect(settled(page).locator(".compare")).to_be_visible()
     expect(page).to_have_url(link.evaluate("link => link.href"))
     expect_figures_of(page, **query_of(settled(page)))
     assert "Traceback" not in app.log

@@ -107,6 +107,7 @@ export class Editor {
     if (more.ariaExpanded === "true") more.click();
     this.#follow();
     const opener = this.#app.root.querySelector("[data-edit]");
+    if (isOpen) this.#render();
     (isOpen ? this.#input(0, 0) : opener.offsetParent ? opener : more).focus();
   }
 
