@@ -96,7 +96,7 @@ PRESETS = {
     ),
     "system-prompt": Preset(
         "System prompt",
-        "Ten short questions behind one 192-token system prompt, with prefix caching on.",
+        "Ten short questions behind one 192-token system prompt, which continuous batching caches.",
         {
             "requests": 10,
             "rate": 40,

@@ -57,6 +57,28 @@ class ChartFigure(Figure):
     table: TextTable
 
 
+class GridLine(TypedDict):
+    """A column or a row of a heat map, from `at` to `at` + 1."""
+
+    at: int
+    name: str
+    go: Changes
+    chosen: bool
+
+
+class Grid(TypedDict):
+    """The browser makes a spot of each cell. Sent one by one, they cost as much as their runs."""
+
+    columns: list[GridLine]
+    rows: list[GridLine]
+    name: str
+    texts: list[list[str]]  # By column, then by row.
+
+
+class HeatFigure(ChartFigure):
+    grid: Grid
+
+
 class NoChart(TypedDict):
     empty: str  # Why there is none.
 

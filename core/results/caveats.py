@@ -11,12 +11,15 @@ def caveats(scenario: Scenario) -> list[str]:
 
 
 def _of_the_cache(scenario: Scenario) -> list[str]:
+    # A preset that turns it on says itself that the static side does without.
+    is_said = not scenario.has_own_sides and "prefix_caching" not in scenario.given
     notes = [
         f"Prefix caching has no effect with {name.phrase}: {side.why_no_cache}."
         if scenario.has_own_sides
         else f"Prefix caching has no effect on the {side.key} side: {side.why_no_cache}."
         for side, name in zip(scenario.sides, names_of(scenario), strict=True)
         if side.scenario.prefix_caching == "yes" and side.why_no_cache
+        if not (is_said and side.batching == "static")
     ]
     has_prefixes = any(scenario.trace.prefixes) if scenario.trace else scenario.shared_prefix
     if not has_prefixes and any(side.caches for side in scenario.sides):

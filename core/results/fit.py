@@ -73,7 +73,10 @@ def fit(scenario: Scenario, limits: Limits = COMMAND_LIMITS, until_ms: float = m
     warnings = [*_of_a_poor_fit(after, misses.scatter(best)), *_of_the_constants(misses, best)]
     if rejected:
         count, why = len(rejected), next(iter(rejected.values()))
-        warnings.append(f"The simulated server rejects {words.counted(count, 'request')}: {why}.")
+        warnings.append(
+            f"The simulated server rejects {words.counted(count, 'request')}"
+            f"{', the first' * (count > 1)} because {why}."
+        )
     if (rows := fitted.requests) < scenario.requests:
         warnings.append(f"Only the first {rows:,} rows were fitted; the errors are over all.")
     return Fit(replay, options, before, after, warnings)
@@ -173,7 +176,8 @@ def _of_a_poor_fit(after: Errors, scatter: float) -> list[str]:
         symptom = f"single requests are off by {scatter:.0%} of the mean latency"
     else:
         return []
-    return [f"The fit is poor: {symptom}. Check the engine, the slots and the size of the KV pool."]
+    suspects = "the model, the GPU, the engine, the slots and the size of the KV pool"
+    return [f"The fit is poor: {symptom}. Check {suspects}."]
 
 
 def _of_the_constants(misses: _Misses, best: Point) -> list[str]:
@@ -184,7 +188,7 @@ def _of_the_constants(misses: _Misses, best: Point) -> list[str]:
             "or for a wrong model, GPU, number of bits or prefix caching."
         )
     if loose := _undetermined(misses, best):
-        which = f"any of {words.listed(loose)}" if loose[1:] else loose[0]
+        which = " or ".join(loose)
         warnings.append(
             f"This run cannot tell the constants apart: {which} could be a third lower, and the "
             "fit be about as good. Trust them only together, on traffic like this."

@@ -89,7 +89,9 @@ def errors_of(run: Run) -> Errors:
     served = [request for request in range(len(traffic)) if request not in run.rejected]
     if not served:
         why = next(iter(run.rejected.values()), "")
-        raise InputError(f"No request was served{why and ': for each, '}{why}.")
+        raise InputError(
+            f"No request was served{why and '. The first was rejected because '}{why}."
+        )
 
     def figures(ttft_ns: Callable[[int], int], latency_ns: Callable[[int], int]) -> Figures:
         tpots = [(latency_ns(r) - ttft_ns(r)) / (outputs[r] - 1) for r in served if outputs[r] > 1]

@@ -66,7 +66,7 @@ def _rejections(side: Side, where: str) -> list[str]:
         by_reason[reason].append(side.run.traffic.name(request))
     return [
         f"{words.counted(len(names), 'request')} rejected {where} and left out of the figures "
-        f"({words.listed(names)}): {'for each, ' if names[1:] else ''}{reason}."
+        f"({words.listed(names)}){', each for the same reason' if names[1:] else ''}: {reason}."
         for reason, names in by_reason.items()
     ]
 

@@ -74,7 +74,6 @@ class Study:
     planned: int = 1
     tried: int = 0
     done: bool = False
-    _own_rows: dict[float, SweepRow] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         """A side that overrode the swept option would not follow it, so both share the lower's."""
@@ -87,37 +86,43 @@ class Study:
     async def over(self, values: Iterable[float]) -> None:
         values = [value for value in values if value not in self.rows]
         self.planned = self.tried + len(values)
-        if 1 < self.seeds <= self.scenario.seed:
-            with suppress(InputError):  # Then `at` finds out which values are refused.
-                rows = await self.run(_OneSeed(self.scenario, self.option, tuple(values)))
-                self._own_rows = dict(zip(values, rows, strict=True))
         for value in values:
-            await self.at(value)
-
-    async def at(self, value: float) -> list[SweepRow]:
-        try:
-            rows = await self._rows_at(value)
-        except InputError:
-            rows = []
-            self.refused.append(value)
-        self.tried += 1
-        if rows:
-            self.rows = dict(sorted({**self.rows, value: rows}.items()))
-        if ran := [row for row in rows if row.b.completed]:
-            self.results = dict(sorted({**self.results, value: ran}.items()))
-        return rows
+            self._keep(value, await self._rows_at(value))
+            self.tried += 1
+        if values and 1 < self.seeds <= self.scenario.seed:
+            await self._add_own_seed(tuple(value for value in values if value in self.rows))
 
     async def _rows_at(self, value: float) -> list[SweepRow]:
         rows: list[SweepRow] = []
-        if self.seeds > 1:
+        try:
+            if self.seeds == 1:
+                return await self.run(_OneSeed(self.scenario, self.option, (value,)))
             variant = self.scenario.replace(**{self.option: value, "seed": 0})
             for task in tasks_for(variant, self.option, self.seeds):
                 rows += await self.run(task)
-        if self.scenario.seed < len(rows):
-            return rows
-        if value in self._own_rows:
-            return [*rows[:-1], self._own_rows[value]]
-        return rows[:-1] + await self.run(_OneSeed(self.scenario, self.option, (value,)))
+        except InputError:
+            return []
+        return rows
+
+    async def _add_own_seed(self, values: tuple[float, ...]) -> None:
+        """In one job, unless that is refused: then one for each value finds out which."""
+        try:
+            rows = await self.run(_OneSeed(self.scenario, self.option, values))
+        except InputError:
+            if len(values) == 1:
+                return self._keep(values[0], [])
+            for value in values:
+                await self._add_own_seed((value,))
+        else:
+            for value, row in zip(values, rows, strict=True):
+                self._keep(value, [*self.rows[value][:-1], row])
+
+    def _keep(self, value: float, rows: list[SweepRow]) -> None:
+        """No rows means that the value was refused."""
+        if not rows:
+            self.refused.append(value)
+        self.rows = _with(self.rows, value, rows)
+        self.results = _with(self.results, value, [row for row in rows if row.b.completed])
 
     def rejected(self, value: float) -> int:
         """The most requests that any seed's run rejects at this value."""
@@ -127,6 +132,11 @@ class Study:
         """The row of the scenario's own seed."""
         rows = self.results.get(value, [])
         return next((row for row in rows if row.seed == self.scenario.seed), None)
+
+
+def _with(results: Results, value: float, rows: list[SweepRow]) -> Results:
+    """In order, and without the values that have no rows."""
+    return {at: found for at, found in sorted({**results, value: rows}.items()) if found}
 
 
 def slot_counts(scenario: Scenario) -> list[int]:
@@ -165,7 +175,8 @@ def knee_of(study: Study, target_ms: float) -> tuple[int | None, int | None]:
 async def find_knee(study: Study, target_ms: float) -> None:
     await study.over(slot_counts(study.scenario))
     under, over = knee_of(study, target_ms)
-    while under and over and over - under > 1 and await study.at((under + over) // 2):
+    while under and over and over - under > 1 and (under + over) // 2 not in study.refused:
+        await study.over([(under + over) // 2])
         under, over = knee_of(study, target_ms)
 
 
@@ -227,7 +238,7 @@ async def seed_study(scenario: Scenario, run: Runner) -> Study:
     """The scenario under fifty seeds, or fewer if it is large."""
     study = Study(scenario, "slots", run, seeds_for(scenario, 1, EFFORT_PER_RANK))
     if study.seeds >= 10:
-        await study.at(scenario.slots)
+        await study.over([scenario.slots])
     return study
 
 

@@ -58,7 +58,9 @@ class Task:
         value, rows = getattr(self.scenario, self.option), []
         value = str(value) if self.option in ("scheduler", "model") else value
         for seed in range(self.scenario.seed, self.scenario.seed + self.seeds):
-            result = compare(self.scenario.replace(seed=seed), limits=limits)
+            is_first = seed == self.scenario.seed
+            scenario = self.scenario if is_first else self.scenario.replace(seed=seed)
+            result = compare(scenario, limits=limits)
             rows.append(SweepRow(self.option, value, seed, result.a, result.b))
         return rows
 

@@ -126,6 +126,13 @@ class Run(ABC):
     def timing(self) -> Timing:
         return timing_for(self.scenario)
 
+    @property
+    def most_held_possible(self) -> int:
+        """KV blocks, if every slot held the largest request."""
+        memory, traffic = MemoryRule(self.scenario, self.batching), self.traffic
+        largest = max(traffic.prompt_tokens, default=1), max(traffic.output_tokens, default=1)
+        return self.scenario.slots * (memory.reservation(*largest) or memory.need(*largest))
+
     def step(self, index: int) -> StepRecord:
         return next(self.replay([index]))
 

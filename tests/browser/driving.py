@@ -1,5 +1,7 @@
 """What the browser tests do to a page, by the roles and names that a user meets."""
 
+import json
+import zlib
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
@@ -18,6 +20,18 @@ def settled(page):
     return page
 
 
+def replies_to(page):
+    """A list that gets each of the server's messages from now on. Bokeh's own are text."""
+    replies = []
+
+    def note(frame):
+        if isinstance(frame, bytes):
+            replies.append(json.loads(zlib.decompress(frame)))
+
+    page.on("websocket", lambda socket: socket.on("framereceived", note))
+    return replies
+
+
 def visit(page, url, query=""):
     page.goto(url + (query and f"?{query}"))
     return settled(page)
@@ -31,6 +45,8 @@ def with_local_python(page):
 
 
 def query_of(page):
+    """The address is written only after the next frame."""
+    page.evaluate("new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))")
     return dict(parse_qsl(urlsplit(page.url).query))
 
 

@@ -2,14 +2,21 @@
 
 import json
 import sys
-import zlib
 
 import pytest
 from playwright.sync_api import expect
 
 from batchlab.core.presentation.settings import VIEWS
 from tests import servers
-from tests.browser.driving import counter, expect_figures_of, point_in, settled, slider, visit
+from tests.browser.driving import (
+    counter,
+    expect_figures_of,
+    point_in,
+    replies_to,
+    settled,
+    slider,
+    visit,
+)
 
 BOKEH = "**/bokeh.min.js*"
 ALWAYS_BEHIND = """
@@ -28,18 +35,6 @@ def busy():
     with servers.running(command, f"http://localhost:{port}/") as server:
         yield server.url
         assert "Traceback" not in server.log
-
-
-def replies_to(page):
-    """A list that gets each of the server's messages from now on. Bokeh's own are text."""
-    replies = []
-
-    def note(frame):
-        if isinstance(frame, bytes):
-            replies.append(json.loads(zlib.decompress(frame)))
-
-    page.on("websocket", lambda socket: socket.on("framereceived", note))
-    return replies
 
 
 def with_a_still_picture(page, url):
@@ -91,11 +86,10 @@ def test_a_failed_download_is_tried_again(page, app):
     page.problems[:] = [problem for problem in page.problems if "ERR_FAILED" not in problem]
 
 
-def test_only_a_refused_address_is_blamed(page):
-    with servers.panel_serve() as server:
-        page.goto(server.url.replace("localhost", "127.0.0.1"))
-        expect(page.get_by_role("alert")).to_contain_text("accepts only the addresses")
-    page.problems[:] = [problem for problem in page.problems if "WebSocket" not in problem]
+def test_only_a_refused_socket_is_blamed_on_the_address(page, app):
+    page.route_web_socket("**/ws", lambda socket: socket.close())
+    page.goto(app.url)
+    expect(page.get_by_role("alert")).to_contain_text("accepts only the addresses")
 
 
 def test_changing_views_makes_no_more_plots(page, app):

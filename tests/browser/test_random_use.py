@@ -80,7 +80,8 @@ def walk(page, state, own, shared, draw):
         page.set_default_timeout(60_000)
         if not (left := [kind for kind in left if kind in own]):
             return
-        assert use(enter(page, state), kind := left.pop(), draw), kind
+        kind = left.pop()
+        assert use(enter(page, state), kind, draw), kind
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from batchlab.app.serving import room
 from batchlab.app.web.images import launch
 from tests import servers
-from tests.browser.driving import expect_figures_of, query_of, settled, slider, visit
+from tests.browser.driving import expect_figures_of, query_of, replies_to, settled, slider, visit
 
 LOST = "The connection to the server is lost"
 
@@ -167,8 +167,8 @@ def test_a_server_that_only_paused_is_not_reloaded(page, relayed):
 
 
 def test_nothing_of_one_visitor_shows_to_another(new_page, app):
-    first, second, received = new_page(), new_page(), []
-    second.on("websocket", lambda socket: socket.on("framereceived", received.append))
+    first, second = new_page(), new_page()
+    received = replies_to(second)
     visit(second, app.url)
     visit(first, app.url, "slots=9")
     trace = b"prompt_tokens,output_tokens\n10,5\n20,9\n"

@@ -18,6 +18,17 @@ function stepSpot({ steps, side }, row) {
   return { tip: lines.join("\n"), go: { view: "inspect", policy: side, step: String(at("step")) } };
 }
 
+/** @param {any} grid A `Grid` of core/presentation/messages.py @returns {Spot[]} */
+const cellSpots = ({ columns, rows, name, texts }) =>
+  columns.flatMap((column, across) =>
+    rows.map((row, up) => ({
+      box: [column.at, column.at + 1, row.at, row.at + 1],
+      tip: `${name} ${texts[across][up]}\n${column.name}, ${row.name}`,
+      go: { ...row.go, ...column.go },
+      chosen: column.chosen && row.chosen,
+    })),
+  );
+
 /** Fires "placed" once its `frame` is known, and whenever that or the picture has changed. */
 export class Stage extends EventTarget {
   /** @type {Plot | null} */ #plot = null;
@@ -41,6 +52,7 @@ export class Stage extends EventTarget {
   /** The figure is embedded when it first has something to show. @param {any} picture */
   show(picture) {
     this.picture = picture?.x ? picture : null;
+    if (picture?.grid && !picture.spots.length) picture.spots = cellSpots(picture.grid);
     if (this.picture && this.heldAxis) this.picture = { ...picture, x: this.heldAxis };
     this.host.classList.toggle("blank", !this.picture);
     if (this.picture) this.ready ??= this.#embed();

@@ -8,7 +8,7 @@ from batchlab.core.presentation.charts import omissions
 from batchlab.core.presentation.charts.chart import Chart, doubling, linear
 from batchlab.core.presentation.charts.opening import at_value, to_compare
 from batchlab.core.presentation.drawing import Drawing, axis, plain
-from batchlab.core.presentation.messages import Changes, ChartFigure, KeyEntry
+from batchlab.core.presentation.messages import Changes, ChartFigure, GridLine, HeatFigure, KeyEntry
 from batchlab.core.presentation.settings import MEASURES
 from batchlab.core.results.metrics import padding_share
 from batchlab.core.results.studies import Results, Study, slot_counts
@@ -16,6 +16,7 @@ from batchlab.core.results.sweeps import SweepRow
 from batchlab.core.scenarios.names import names_of
 from batchlab.core.scenarios.scenario import Scenario
 
+Cell = tuple[int, float]  # A seed, and a number of slots.
 Measure = tuple[Callable[[SweepRow], float], Callable[[float], str]]
 
 _MEASURES: dict[str, Measure] = {
@@ -42,43 +43,51 @@ def comparable(study: Study) -> Results:
     return {value: rows for value, rows in kept.items() if rows}
 
 
-def heat_map(study: Study, measure: str) -> ChartFigure:
+def heat_map(study: Study, measure: str) -> HeatFigure:
     scenario, (value_of, text) = study.scenario, _MEASURES[measure]
-    name, counts, drawing = measure_names(scenario)[measure], slot_counts(scenario), Drawing()
-    cells = {
-        (row.seed, int(s)): value_of(row) for s, rows in comparable(study).items() for row in rows
-    }
+    name, counts = measure_names(scenario)[measure], slot_counts(scenario)
+    cells = {(r.seed, n): value_of(r) for n, rows in comparable(study).items() for r in rows}
+    rejected = {(r.seed, n): r.rejected for n, rows in study.rows.items() for r in rows}
     seeds = [row.seed for row in next(iter(study.rows.values()))]
     low, high = min(cells.values()), max(cells.values())
 
-    of_seed = {seed: [cells[seed, n] for n in counts if (seed, n) in cells] for seed in seeds}
-    # A seed's number means nothing, so the columns go by their figures.
-    columns = sorted(seeds, key=lambda seed: fmean(of_seed[seed] or [low]))
+    def mean_of(seed: int) -> float:
+        return fmean([cells[seed, n] for n in study.rows if (seed, n) in cells] or [low])
 
-    texts = {cell: text(figure) for cell, figure in cells.items()}
-    column_of, own_cell = {s: x for x, s in enumerate(columns)}, (scenario.seed, scenario.slots)
-    for slots, of_slots in study.rows.items():
-        y, with_slots = counts.index(int(slots)), words.counted(int(slots), "slot")
-        for row in of_slots:
-            cell, x = (row.seed, int(slots)), column_of[row.seed]
-            box = (x - 0.5, x + 0.5, y - 0.5, y + 0.5)
-            if cell in cells:
-                drawing.box("cells", *box, heat=(cells[cell] - low) / (high - low or 1))
-            texts.setdefault(cell, words.NO_VALUE)
-            if rejected := row.rejected:
-                drawing.add("crosses", x=x, y=y)
-                texts[cell] += f", {rejected:,} rejected"
-            tip = f"{name} {texts[cell]}\nSeed {row.seed}, {with_slots}"
-            go: Changes = {"slots": str(slots), "seed": str(row.seed)}
-            drawing.spots.append({"box": box, "tip": tip, "go": go})
-            if cell == own_cell:
-                drawing.spots[-1]["chosen"] = True
-                drawing.box("chosen", *box)
+    def told(cell: Cell) -> str:
+        figure = text(cells[cell]) if cell in cells else words.NO_VALUE
+        return f"{figure}, {rejected[cell]:,} rejected" if rejected[cell] else figure
+
+    # A seed's number means nothing, so the columns go by their figures.
+    x_of = {seed: x for x, seed in enumerate(sorted(seeds, key=mean_of))}
+    y_of = {slots: counts.index(int(slots)) for slots in study.rows}
+    xs, ys = [x_of[seed] for seed, _ in cells], [y_of[slots] for _, slots in cells]
+    drawing = Drawing()
+    drawing.set(
+        "cells",
+        left=xs,
+        right=[x + 1 for x in xs],
+        bottom=ys,
+        top=[y + 1 for y in ys],
+        heat=[round((figure - low) / (high - low or 1), 3) for figure in cells.values()],
+    )
+    for seed, slots in filter(rejected.__getitem__, rejected):
+        drawing.add("crosses", x=x_of[seed] + 0.5, y=y_of[slots] + 0.5)
+    if (scenario.seed, scenario.slots) in rejected:
+        x, y = x_of[scenario.seed], y_of[scenario.slots]
+        drawing.box("chosen", x, x + 1, y, y + 1)
+
+    columns = [_line(scenario, "seed", seed, x_of[seed], f"Seed {seed}") for seed in seeds]
+    rows = [
+        _line(scenario, "slots", int(slots), y, words.counted(int(slots), "slot"))
+        for slots, y in y_of.items()
+    ]
+    texts = [[told((seed, slots)) for slots in study.rows] for seed in seeds]
     best_seed, best_slots = max(cells, key=cells.__getitem__)
-    own = [(x, f"seed {seed}") for x, seed in enumerate(columns) if seed == scenario.seed]
-    x_axis = axis(-0.5, len(seeds) - 0.5, own, f"{len(seeds)} traffic seeds, sorted by this figure")
-    rows = [(n, str(slots)) for n, slots in enumerate(counts)]
-    y_axis = axis(-0.5, len(counts) - 0.5, rows[:: 1 + len(rows) // 12], "Slots")
+    own = [(x + 0.5, f"seed {seed}") for seed, x in x_of.items() if seed == scenario.seed]
+    x_axis = axis(0, len(seeds), own, f"{len(seeds)} traffic seeds, sorted by this figure")
+    ticks = [(y + 0.5, str(slots)) for y, slots in enumerate(counts)]
+    y_axis = axis(0, len(counts), ticks[:: 1 + len(ticks) // 12], "Slots")
     key: list[KeyEntry] = [
         {"name": f"{name}: {text(low)} to {text(high)}", "look": "heat"},
         {"name": "This scenario", "look": "chosen"},
@@ -89,15 +98,21 @@ def heat_map(study: Study, measure: str) -> ChartFigure:
         **drawing.figure(x_axis, y_axis),
         "caption": f"Over these {words.counted(len(cells), 'run')}, {name.lower()} goes from "
         f"{text(low)} to {text(high)}, the most at seed {best_seed} with "
-        f"{words.counted(best_slots, 'slot')}. Choose a cell to open it.",
+        f"{words.counted(int(best_slots), 'slot')}. Choose a cell to open it.",
         "warning": omissions.warning(study),
         "key": key,
         "go": to_compare(scenario),
+        "grid": {"columns": columns, "rows": rows, "name": name, "texts": texts},
         "table": {
-            "head": ["Seed", *(words.counted(int(slots), "slot") for slots in study.rows)],
-            "rows": [[str(seed), *(texts[seed, int(s)] for s in study.rows)] for seed in seeds],
+            "head": ["Seed", *(row["name"] for row in rows)],
+            "rows": [[str(seed), *of_seed] for seed, of_seed in zip(seeds, texts, strict=True)],
         },
     }
+
+
+def _line(scenario: Scenario, option: str, value: int, at: int, name: str) -> GridLine:
+    is_own = getattr(scenario, option) == value
+    return {"at": at, "name": name, "go": {option: str(value)}, "chosen": is_own}
 
 
 def median_chart(study: Study, measure: str) -> ChartFigure:

@@ -4,7 +4,7 @@ from batchlab.core import words
 from batchlab.core.presentation.drawing import Drawing, axis, time_ticks
 from batchlab.core.presentation.messages import LaneFigure
 from batchlab.core.presentation.timeline import strips, tokens
-from batchlab.core.presentation.timeline.samples import most_held_possible, samples_of, step_columns
+from batchlab.core.presentation.timeline.samples import samples_of, step_columns
 from batchlab.core.presentation.timeline.slots import (
     MOST_BARS,
     MOST_ROWS,
@@ -133,7 +133,7 @@ class Lanes:
             return with_strips
         return any(
             self._stands_out(track, track.shortest_step_ms, track.longest_step_ms)
-            or 2 * most_held_possible(track.run) >= track.run.scenario.kv_blocks
+            or 2 * track.run.most_held_possible >= track.run.scenario.kv_blocks
             for track in self.tracks
         )
 

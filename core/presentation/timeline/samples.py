@@ -5,7 +5,6 @@ from typing import NamedTuple
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.messages import StepColumns
 from batchlab.core.presentation.timeline.track import Column
-from batchlab.core.simulator.memory import MemoryRule
 from batchlab.core.simulator.run import Run
 
 
@@ -34,13 +33,6 @@ def samples_of(run: Run, columns: list[Column]) -> list[Sample]:
             Sample(column.left, column.right, step, ms, load.tokens, bound, held, filled)
         )
     return samples
-
-
-def most_held_possible(run: Run) -> int:
-    """KV blocks, if every slot held the largest request."""
-    memory, traffic = MemoryRule(run.scenario, run.batching), run.traffic
-    largest = max(traffic.prompt_tokens, default=1), max(traffic.output_tokens, default=1)
-    return run.scenario.slots * (memory.reservation(*largest) or memory.need(*largest))
 
 
 def step_columns(samples: list[Sample]) -> StepColumns:

@@ -68,7 +68,11 @@ def test_each_cell_of_the_heat_map_has_its_runs_figure(seeds_by_slots, measure):
     heat = answered(SMALL, "seeds", measure=measure)["charts"]["heat"]
     figures = {(row.seed, row.value): MEASURED[measure](row) for row in seeds_by_slots}
     low, high = min(figures.values()), max(figures.values())
-    run_in = {tuple(s["box"]): (int(s["go"]["seed"]), int(s["go"]["slots"])) for s in heat["spots"]}
+    run_in = {
+        (x["at"], x["at"] + 1, y["at"], y["at"] + 1): (int(x["go"]["seed"]), int(y["go"]["slots"]))
+        for x in heat["grid"]["columns"]
+        for y in heat["grid"]["rows"]
+    }
     edges = ("left", "right", "bottom", "top")
     drawn = {run_in[cell[:4]]: cell[4] for cell in rows(heat, "cells", *edges, "heat")}
     shades = {run: (figure - low) / (high - low) for run, figure in figures.items()}

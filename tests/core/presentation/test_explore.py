@@ -169,8 +169,8 @@ def test_the_heat_maps_columns_rise_from_left_to_right():
     sums = Counter()
     for left, heat in zip(cells["left"], cells["heat"], strict=True):
         sums[left] += heat
-    in_order = [round(sums[left], 9) for left in sorted(sums)]
-    assert in_order == sorted(in_order)
+    in_order = [sums[left] for left in sorted(sums)]
+    assert in_order == pytest.approx(sorted(in_order), abs=16 * 0.001)  # Each shade is rounded.
     assert in_order[0] < in_order[-1]
 
 
@@ -195,6 +195,8 @@ def test_a_point_opens_the_run_that_it_stands_for(question, chart, figure, sides
 def test_a_cell_opens_the_run_that_it_stands_for():
     scenario = Scenario(requests=6)
     heat = answered(scenario, "seeds")["charts"]["heat"]
-    for spot in heat["spots"][::37]:
-        opened = state_after(scenario, heat["go"] | spot["go"]).scenario
-        assert words.round_times(compare(opened).speedup) in spot["tip"]
+    grid = heat["grid"]
+    for column, texts in list(zip(grid["columns"], grid["texts"], strict=True))[::9]:
+        for row, text in list(zip(grid["rows"], texts, strict=True))[::3]:
+            opened = state_after(scenario, heat["go"] | row["go"] | column["go"]).scenario
+            assert words.round_times(compare(opened).speedup) == text

@@ -142,6 +142,11 @@ def test_where_it_has_no_effect_that_is_said(engine):
     assert "no effect on the continuous side" in caveats(scenario)[1]
 
 
+def test_the_static_side_is_remarked_on_only_for_those_who_turn_it_on():
+    assert caveats(Scenario(preset="system-prompt")) == []
+    assert "on the static side" in caveats(Scenario(shared_prefix=64, prefix_caching="yes"))[0]
+
+
 def test_too_many_blocks_are_refused_before_the_run():
     scenario = Scenario(shared_prefix=400_000, block_size=1, prefix_caching="yes", chunk=0)
     with pytest.raises(InputError, match="blocks to cache"):
