@@ -19,6 +19,21 @@ function skipSameStyles(sheet) {
   };
 }
 
+/** Bokeh prepares each layer five times over, for selections and tools that these plots lack. And
+ * at every stroke it reads CSS overrides and the size of an em, so the browser restyles the page.
+ * @param {any} plot Bokeh's view */
+function skipUnusedWork(plot) {
+  Object.defineProperty(plot, "base_font_size", { value: 16 }); // All our sizes are in pixels.
+  for (const view of [plot, ...plot.computed_renderer_views]) {
+    for (const visual of view.visuals ?? []) visual._get_css_value = () => "";
+    if (!view.glyph) continue;
+    view.update_position = () => {}; // Of an empty element.
+    for (const state of ["decimated", "selection", "nonselection", "muted"])
+      for (const work of ["set_data", "set_visuals", "after_visuals", "map_data"])
+        view[`${state}_glyph`][work] = () => {};
+  }
+}
+
 export class Plot {
   #figure;
   #view;
@@ -46,6 +61,7 @@ export class Plot {
     [this.#view] = (await Bokeh.embed.embed_item(JSON.parse(copy), this.#element)).roots;
     this.#view.repainted.connect(() => this.onPaint?.(this.#view.frame.bbox));
     skipSameStyles(this.#view.style);
+    skipUnusedWork(this.#view);
   }
 
   release() {
@@ -69,11 +85,13 @@ export class Plot {
   /** Sets each property whose role has a value. @param {(role: string) => any} valueFor */
   setRoles(valueFor) {
     for (const model of this.#view.model.document.all_models) {
-      for (const [property, role] of Object.entries(JSON.parse(model.tags[0] ?? "{}"))) {
-        const value = Array.isArray(role) ? role.map(valueFor) : valueFor(role);
-        if ([value].flat()[0] !== undefined) model[property] = value;
-      }
+      const values = Object.entries(JSON.parse(model.tags[0] ?? "{}"))
+        .map(([name, role]) => [name, Array.isArray(role) ? role.map(valueFor) : valueFor(role)])
+        .filter(([, value]) => [value].flat()[0] !== undefined);
+      // The plot would lay itself out at once for each of its borders.
+      model.setv(Object.fromEntries(values), { silent: model === this.#view.model });
     }
+    this.#view.request_layout(true);
   }
 
   /** @param {string} name @param {any} axis An `Axis` of core/presentation/messages.py, if it shows */
