@@ -57,8 +57,6 @@ class Lesson:
         waits_ms = [wait for student in students for wait in student.waits_ms]
         each = (f"{who} {1000 * max(0, cpu) / len(waits_ms):.1f}" for who, cpu in spent.items())
         note(f"ms of CPU for each of {len(waits_ms):,} waits: {', '.join(each)}")
-        if stills := sum(student.stills for student in students):
-            note(f"{stills / len(waits_ms):.0%} of the pictures came ahead of their playback")
         return self._verdicts(waits_ms, peak_mb)
 
     def _verdicts(self, waits_ms: list[float], peak_mb: float) -> list[bool]:

@@ -10,6 +10,7 @@ from benchmarks.visitor import Json, Visitor
 
 MOVES = 20
 MOVE_EVERY_S = 2
+LOOK_CLOSER_EVERY = 4  # After every fourth move they press Play, and so fetch the whole picture.
 STEP_EVERY_S = 1
 GUESSES = 10
 GUESS_EVERY_S = (2, 10)
@@ -21,16 +22,16 @@ class Student:
         self._seed = self._draw.randrange(10**6)
         self._due = time.monotonic()
         self.waits_ms: list[float] = []
-        self.stills = 0  # How many of the pictures came ahead of their playback.
 
     async def move_sliders(self) -> None:
         pauses = [self._draw.uniform(0, MOVE_EVERY_S), *[MOVE_EVERY_S] * (MOVES - 1)]
-        for pause_s in pauses:
+        for move, pause_s in enumerate(pauses, self._seed):
             name = self._draw.choice(("slots", "seed", "chunk"))
             value = self._draw.choice(OPTIONS[name].slider)
             reply = await self._show_after(pause_s, True, **{name: value})
             assert reply["state"]["values"][name] == value
-            self.stills += '"is_still":true' in reply["picture"]
+            if move % LOOK_CLOSER_EVERY == 0:
+                await self._show_after(0)
 
     async def explore(self) -> None:
         """The whole class at the same instant. The wait lasts until the heat map is complete."""

@@ -29,7 +29,6 @@ _next_redraw = 0.0
 
 
 async def picture(state: State, may_be_still: bool = False) -> str:
-    """A still picture takes the whole one's place only while the workers are behind."""
     exhibit, draw, by_size = state.exhibit, pictures.draw, BY_SIZE
     if exhibit.picture == "quiz":
         return "{}"
@@ -39,7 +38,7 @@ async def picture(state: State, may_be_still: bool = False) -> str:
         return await _knee(state)
     if exhibit.exercise == "most-slots":  # It may make many runs, and must not hold up the sliders.
         by_size = BY_SIZE[1:]
-    if may_be_still and SMALL.is_behind and exhibit.picture == "timelines" and not exhibit.exercise:
+    if may_be_still and exhibit.picture == "timelines" and not exhibit.exercise:
         draw = pictures.draw_still
     return await simulated(state.scenario, by_size, draw, state.scenario, state.settings, exhibit)
 

@@ -30,7 +30,7 @@ export class App extends EventTarget {
   player = null;
   #overview = null;
   #waiting = [];
-  #onScreen = ""; // What the picture on the screen was made from.
+  #onScreen = {}; // The picture's text, and what it was made from.
   #inHand = null; // The slider that was last touched.
 
   /** @param {HTMLElement} root @param {import("./connection/client.js").Backend} backend @param {EventTarget} keyScope */
@@ -115,12 +115,14 @@ export class App extends EventTarget {
     if (!("theme" in this.client.changes)) this.setTheme(state.query.theme);
     if (layout) this.#setLayout(layout);
     // A new theme or a refused entry brings the same picture, and then the playhead stays too.
-    const source = JSON.stringify([state.values, trace]) + picture;
-    if (source === this.#onScreen && !layout) return this.place();
-    this.#onScreen = source;
+    const subject = JSON.stringify([state.values, trace]);
+    const isSameSubject = subject === this.#onScreen.subject && !layout;
+    if (isSameSubject && picture === this.#onScreen.picture) return this.place();
+    const isCompletion = isSameSubject && this.picture.is_still;
+    this.#onScreen = { subject, picture };
     this.place({ ...JSON.parse(picture), trace: trace && { ...trace, cut: state.cut } });
     this.player?.load(this.picture);
-    this.dispatchEvent(new Event("picture"));
+    if (!isCompletion) this.dispatchEvent(new Event("picture"));
   }
 
   /** @param {string | undefined} theme */
@@ -153,8 +155,9 @@ export class App extends EventTarget {
       await new Promise((resolve) => this.#waiting.push(resolve));
   }
 
-  /** In a crowd, a slider's picture comes still. This fetches what playback and the pointer need. */
+  /** A slider's picture comes still. This fetches what playback and the pointer need. */
   async completed() {
+    await this.settled();
     if (this.picture.is_still && !this.client.pending.length) this.client.change({});
     await this.settled();
   }

@@ -11,6 +11,7 @@ from tests import servers
 from tests.browser.driving import (
     counter,
     expect_figures_of,
+    figures_of,
     point_in,
     replies_to,
     settled,
@@ -37,28 +38,44 @@ def busy():
         assert "Traceback" not in server.log
 
 
-def with_a_still_picture(page, url):
+def with_a_still_picture(page, app):
     replies = replies_to(page)
-    slider(visit(page, url), "Slots").press("ArrowRight")
+    page.mouse.move(0, 0)
+    slider(visit(page, app.url), "Slots").press("ArrowRight")
     expect_figures_of(settled(page), slots=5)
     assert json.loads(replies[-1]["picture"])["is_still"]
     return page
 
 
-def test_a_still_picture_plays_and_steps(page, busy):
-    with_a_still_picture(page, busy).keyboard.press("Space")
+def test_a_still_picture_plays_and_steps(page, app):
+    with_a_still_picture(page, app).keyboard.press("Space")
     expect(page.locator(".lane.a .chip:visible").first).to_be_visible()
-    with_a_still_picture(page, busy).get_by_role("button", name="Step back").dispatch_event("click")
+    with_a_still_picture(page, app).get_by_role("button", name="Step back").dispatch_event("click")
     expect(counter(page, "a", "done")).to_have_text("11/12")
 
 
-def test_a_still_picture_answers_the_pointer_and_details(page, busy):
-    with_a_still_picture(page, busy).mouse.move(*point_in(page, "a", 0.05, 0.07))
-    settled(page).mouse.move(*point_in(page, "a", 0.06, 0.07))
+def test_a_still_picture_answers_the_pointer_and_details(page, app):
+    with_a_still_picture(page, app).mouse.move(*point_in(page, "a", 0.05, 0.07))
     expect(page.locator(".tip")).to_contain_text("Request A")
-    with_a_still_picture(page, busy).get_by_role("button", name="Details").press("Enter")
+    was = figures_of()["duration"][0]
+    expect(page.locator("[data-row=duration] td.a")).to_have_attribute("data-was", was)
+    with_a_still_picture(page, app).get_by_role("button", name="Details").press("Enter")
     page.get_by_text("As a table").click()
     expect(page.locator(".as-table tbody tr")).to_have_count(12)
+
+
+def test_a_still_picture_answers_a_tap(new_page, app):
+    page = with_a_still_picture(new_page(has_touch=True), app)
+    page.touchscreen.tap(*point_in(page, "a", 0.05, 0.07))
+    expect(page.locator(".tip")).to_contain_text("Request A")
+
+
+def test_play_pressed_with_a_slider_plays_the_new_picture(page, app):
+    slider(visit(page, app.url), "Slots").evaluate("""(slider) => { slider.stepUp();
+      slider.dispatchEvent(new Event("input", { bubbles: true }));
+      document.querySelector("[data-play]").click(); }""")
+    expect_figures_of(page, slots=5)
+    expect(page.locator(".lane.a .chip:visible").first).to_be_visible()
 
 
 def test_inspects_token_ids_follow_its_step(page, busy):

@@ -50,7 +50,7 @@ export class Client {
   }
 
   /** @param {Changes} changes
-   * @param {boolean} mayBeStill Whether a busy server may leave out what only a closer look needs */
+   * @param {boolean} mayBeStill Whether the server may leave out what only a closer look needs */
   change(changes, mayBeStill = false) {
     this.pending.push(changes);
     this.#want(mayBeStill);

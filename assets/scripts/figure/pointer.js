@@ -113,11 +113,13 @@ export function wirePointer(app) {
   root.addEventListener("pointerout", (event) => event.pointerType === "mouse" && hide());
   on(root, "focusout", "[data-tip]", () => (tip.hidden = true));
   root.ownerDocument.addEventListener("keydown", (event) => event.key === "Escape" && hide());
-  on(root, "pointermove", ".overlay", (overlay, event) => {
+  on(root, "pointermove", ".overlay", async (overlay, event) => {
     touching = event.pointerType !== "mouse";
-    if (!touching) point(overlay, event);
+    if (app.picture.is_still) await app.completed();
+    if (!touching && overlay.matches(":hover")) point(overlay, event);
   });
-  on(root, "click", ".overlay", (overlay, event) => {
+  on(root, "click", ".overlay", async (overlay, event) => {
+    if (app.picture.is_still) await app.completed();
     const go = point(overlay, event);
     if (go && (!touching || explainsSteps())) follow(go);
   });

@@ -81,7 +81,7 @@ export class Player {
   }
 
   async toggle() {
-    if (this.#picture.is_still) await this.#app.completed();
+    if (!this.#frame) await this.#app.completed();
     if (this.#frame) return this.pause();
     if (this.isFinished || this.at === this.#playback.opens_at) this.#move(this.#playback.start);
     this.#name("Pause");
@@ -133,7 +133,7 @@ export class Player {
 
   /** @param {number} by */
   async #step(by) {
-    if (this.#picture.is_still) await this.#app.completed();
+    await this.#app.completed();
     const playback = this.#playback;
     const next = ({ stops }) =>
       by > 0 ? stops.find((at) => at > this.at) : stops.findLast((at) => at < this.at);

@@ -1,4 +1,4 @@
-"""A busy server sends a picture in parts. They must show what the whole picture would."""
+"""A server may send a picture in parts. They must show what the whole picture would."""
 
 import json
 import random
