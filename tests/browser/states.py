@@ -28,7 +28,7 @@ KIND_OF = """(e) => {
   return parts.filter(Boolean).join(" ");
 }"""
 IS_IN_REACH = """(e) => e.checkVisibility({ visibilityProperty: true }) && !e.disabled &&
-  (document.querySelector(":modal")?.contains(e) ?? true)"""
+  e.ariaDisabled !== "true" && (document.querySelector(":modal")?.contains(e) ?? true)"""
 _KINDS_IN_REACH = f"(all) => all.filter({IS_IN_REACH}).map({KIND_OF})"
 _KINDS_IN_HTML = f"""(html) => {{
   const unwrapped = html.replace(/<\\/?template[^>]*>/g, "");

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests import servers
 from tests.browser.driving import expect_figures_of, query_of, settled, visit
 
 PASTE = """(cell, text) => { const clipboardData = new DataTransfer();
@@ -32,7 +33,7 @@ def enter(page, column, request, text):
 
 
 def expect_listed(page, listed):
-    page.wait_for_url(lambda _: query_of(page).get("listed") == listed)
+    assert servers.eventually(lambda: query_of(page).get("listed") == listed), page.url
     expect_figures_of(settled(page), slots=2, listed=listed)
 
 
