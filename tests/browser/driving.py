@@ -45,7 +45,7 @@ def with_local_python(page):
 
 
 def query_of(page):
-    """The address is written only after the next frame."""
+    """After a slider's move, the address is written only after the next frame."""
     page.evaluate("new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))")
     return dict(parse_qsl(urlsplit(page.url).query))
 

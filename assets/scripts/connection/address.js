@@ -67,7 +67,7 @@ export function wireAddress(app) {
     }
   }
 
-  /** A write makes the browser lay the page out and save its state, which would hold up the picture. */
+  /** A write makes the browser lay the page out and save its state, which would hold up a slider's picture. */
   function writeOncePainted() {
     requestAnimationFrame(() => {
       clearTimeout(lateWrite);
@@ -87,7 +87,8 @@ export function wireAddress(app) {
       history.pushState(entry(), "", addressOf(query));
     }
     unwritten = query;
-    writeOncePainted();
+    if (app.picture?.is_still) writeOncePainted();
+    else write();
     [place, fromHistory] = [now, false];
     if (!app.canNavigate) return; // A frame shares the tab's memory, and must not spoil it.
     if (app.view in OWN_MEMORY) remember(OWN_MEMORY[app.view], without(query, ["theme"]));
