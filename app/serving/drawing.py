@@ -94,4 +94,6 @@ async def layout(state: State) -> str:
 
 
 async def run_job(job: Job[T]) -> T:
-    return await simulated(job.scenario, UNHURRIED, pictures.study_job, job, can_wait=True)
+    """The small queue's workers are already running, and its jobs are too short to hold up much."""
+    by_size = (SMALL, *UNHURRIED)
+    return await simulated(job.scenario, by_size, pictures.study_job, job, can_wait=True)

@@ -1,7 +1,7 @@
 """The figures of merit of one run. docs/model.md defines each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from operator import add, mul, sub
 from typing import Any
 
@@ -79,13 +79,6 @@ def distributions(run: Run) -> Iterator[tuple[str, Distribution]]:
 def measure(run: Run, label: str = "", options: Overrides | None = None) -> Result:
     gpu, outputs, load = run.scenario.deployment, run.traffic.output_tokens, _total_load(run)
     output_tokens = sum(outputs) - sum(outputs[request] for request in run.rejected)
-
-    def per_ns(amount: float) -> float | None:
-        return amount / run.duration_ns if run.duration_ns else None
-
-    def share(ideal_ns: float) -> float | None:
-        return per_ns(min(ideal_ns, run.duration_ns))
-
     spreads: dict[str, Any] = {name: each.summary() for name, each in distributions(run)}
     return Result(
         steps=run.steps,
@@ -94,17 +87,23 @@ def measure(run: Run, label: str = "", options: Overrides | None = None) -> Resu
         rejected=len(run.rejected),
         preemptions=len(run.evictions),
         output_tokens=output_tokens,
-        throughput_tok_s=per_ns(output_tokens * NS_PER_S),
-        slot_steps=_slot_steps(run),
-        slot_utilization=share(_busy_slot_ns(run) / run.scenario.slots),
-        compute_utilization=share(run.timing.flops(load) / gpu.flops_per_ns),
-        bandwidth_utilization=share(run.timing.bytes_moved(load, run.steps) / gpu.bytes_per_ns),
+        throughput_tok_s=output_tokens * NS_PER_S / run.duration_ns if run.duration_ns else None,
+        **_of_slots(run, run.scenario.slots),
+        compute_utilization=_share_of(run, run.timing.flops(load) / gpu.flops_per_ns),
+        bandwidth_utilization=_share_of(
+            run, run.timing.bytes_moved(load, run.steps) / gpu.bytes_per_ns
+        ),
         **spreads,
         goodput=goodput(run),
         cached_tokens=_cached_tokens(run),
         label=label,
         options=options,
     )
+
+
+def with_more_slots(result: Result, run: Run, slots: int) -> Result:
+    """The same schedule, had there been this many slots."""
+    return replace(result, **_of_slots(run, slots))
 
 
 def goodput(run: Run) -> float | None:
@@ -132,12 +131,19 @@ def _cached_tokens(run: Run) -> int:
     return sum(stay.cached for stay in run.stays if not stay.recomputes) if run.caches else 0
 
 
-def _slot_steps(run: Run) -> dict[str, int]:
+def _of_slots(run: Run, slots: int) -> dict[str, Any]:
     column = run.stretches.column
     counts = {
         state: sum(map(mul, column("steps"), column(name))) for state, name in _COLUMNS.items()
     }
-    return counts | {"idle": run.steps * run.scenario.slots - sum(counts.values())}
+    return {
+        "slot_steps": counts | {"idle": run.steps * slots - sum(counts.values())},
+        "slot_utilization": _share_of(run, _busy_slot_ns(run) / slots),
+    }
+
+
+def _share_of(run: Run, ideal_ns: float) -> float | None:
+    return min(ideal_ns, run.duration_ns) / run.duration_ns if run.duration_ns else None
 
 
 def _busy_slot_ns(run: Run) -> int:

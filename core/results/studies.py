@@ -11,6 +11,7 @@ from batchlab.core.errors import InputError
 from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.results.saturation import Saturation
+from batchlab.core.results.spare_slots import over_slots
 from batchlab.core.results.sweeps import SweepRow, Task, tasks_for
 from batchlab.core.scenarios.names import differences
 from batchlab.core.scenarios.scenario import Scenario, effort, unused_options
@@ -51,6 +52,8 @@ class _OneSeed:
     values: tuple[float, ...]
 
     def __call__(self, limits: Limits) -> list[SweepRow]:
+        if self.option == "slots":
+            return list(over_slots(self.scenario, map(int, self.values), limits))
         variants = (self.scenario.replace(**{self.option: value}) for value in self.values)
         return [row for variant in variants for row in Task(variant, self.option, 1)(limits)]
 

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from batchlab.core import Scenario, compare
+from batchlab.core import Scenario, compare, sweep
 from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.presets import PRESETS
+from batchlab.core.results.spare_slots import over_slots
 from tests import naive
 from tests.simulator_helpers import all_tables, differences, listed
 
@@ -68,6 +70,14 @@ def test_each_engine_equals_the_naive_one_and_meets_the_hard_cases(engine):
     assert min(met["rejected"], met["completed"]) >= 5
     if engine != "sglang":  # It seldom preempts, so test_sglang.py has traffic that makes it.
         assert (met["preemptions"] >= 5) == (ENGINES[engine].memory == "grow")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_sparing_the_runs_with_spare_slots_changes_no_figure(engine):
+    draw, counts = random.Random(engine), (1, 2, 3, 5, 8, 13, 21, 4, 34)
+    for _ in range(25):
+        scenario = draw_scenario(draw, engine=engine, token_budget=draw.choice([0, 34]))
+        assert list(over_slots(scenario, counts, PAGE_LIMITS)) == sweep(scenario, "slots", counts)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -1,0 +1,38 @@
+"""One traffic at several slot counts. Once a slot is left spare, more slots need no new run."""
+
+from collections.abc import Iterable, Iterator
+
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.limits import Limits
+from batchlab.core.results.comparison import Comparison, compare_on
+from batchlab.core.results.metrics import with_more_slots
+from batchlab.core.results.sides import Side
+from batchlab.core.results.sweeps import SweepRow
+from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.simulator.work import traffic_within
+
+
+def over_slots(scenario: Scenario, counts: Iterable[int], limits: Limits) -> Iterator[SweepRow]:
+    """The rows that `sweep` gives, for sides that have no slot count of their own."""
+    traffic = traffic_within(scenario, limits)
+    roomy: Comparison | None = None
+    for slots in counts:
+        variant = scenario.replace(slots=slots)  # This refuses a count at odds with an option.
+        if roomy and roomy.scenario.slots < slots:
+            upper, lower = (with_more_slots(side.result, side.run, slots) for side in roomy.sides)
+        else:
+            comparison = compare_on(traffic, variant, limits)
+            upper, lower = comparison.a, comparison.b
+            roomy = comparison if all(map(_has_no_use_for_more, comparison.sides)) else None
+        yield SweepRow("slots", slots, scenario.seed, upper, lower)
+
+
+def _has_no_use_for_more(side: Side) -> bool:
+    """The lowest free slot is always taken, so the last one shows whether all were ever needed."""
+    scenario = side.scenario
+    heeds_the_count = (
+        scenario.scheduler != "engine"
+        or scenario.batch_wait_ms > 0  # A static batch waits until it has a request for each slot.
+        or ENGINES[scenario.engine].memory == "equal shares"
+    )
+    return not heeds_the_count and scenario.slots - 1 not in side.run.stays.column("slot")
