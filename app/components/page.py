@@ -34,6 +34,7 @@ def warm_up() -> None:
     # the many objects of the imported libraries are passed over.
     gc.collect()
     gc.freeze()
+    gc.set_threshold(20_000)  # A chart makes thousands of small objects, and no cycles.
 
 
 @cache

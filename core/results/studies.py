@@ -1,7 +1,7 @@
 """The sweeps behind Explore. Each is a coroutine, so that a server can run its tasks elsewhere,
 show results as they come and drop it half way."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -89,11 +89,16 @@ class Study:
     async def over(self, values: Iterable[float]) -> None:
         values = [value for value in values if value not in self.rows]
         self.planned = self.tried + len(values)
-        for value in values:
+        # Half of a class starts from the far end, so that two workers make the runs that all share.
+        from_the_far_end = self.seeds > 1 and self.scenario.seed % 2
+        for value in reversed(values) if from_the_far_end else values:
             self._keep(value, await self._rows_at(value))
             self.tried += 1
         if values and 1 < self.seeds <= self.scenario.seed:
-            await self._add_own_seed(tuple(value for value in values if value in self.rows))
+            ran = tuple(value for value in values if value in self.rows)
+            # All at once, so that a picture drawn meanwhile has the same seeds at every value.
+            for value, own in zip(ran, await self._own_rows(ran), strict=True):
+                self._keep(value, [*self.rows[value][:-1], own] if own else [])
 
     async def _rows_at(self, value: float) -> list[SweepRow]:
         rows: list[SweepRow] = []
@@ -107,18 +112,14 @@ class Study:
             return []
         return rows
 
-    async def _add_own_seed(self, values: tuple[float, ...]) -> None:
+    async def _own_rows(self, values: tuple[float, ...]) -> Sequence[SweepRow | None]:
         """In one job, unless that is refused: then one for each value finds out which."""
         try:
-            rows = await self.run(_OneSeed(self.scenario, self.option, values))
+            return await self.run(_OneSeed(self.scenario, self.option, values))
         except InputError:
             if len(values) == 1:
-                return self._keep(values[0], [])
-            for value in values:
-                await self._add_own_seed((value,))
-        else:
-            for value, row in zip(values, rows, strict=True):
-                self._keep(value, [*self.rows[value][:-1], row])
+                return [None]
+            return [row for value in values for row in await self._own_rows((value,))]
 
     def _keep(self, value: float, rows: list[SweepRow]) -> None:
         """No rows means that the value was refused."""

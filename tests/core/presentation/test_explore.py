@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from batchlab.core import Scenario, compare, words
+from batchlab.core.errors import TooLargeError
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation.charts.roofline import steps_past_the_ridge
@@ -200,3 +201,19 @@ def test_a_cell_opens_the_run_that_it_stands_for():
         for row, text in list(zip(grid["rows"], texts, strict=True))[::3]:
             opened = state_after(scenario, heat["go"] | row["go"] | column["go"]).scenario
             assert words.round_times(compare(opened).speedup) == text
+
+
+@pytest.mark.parametrize("seed", [500, 501])
+def test_the_heat_map_can_be_drawn_at_any_moment_while_an_own_seed_is_refused(seed):
+    async def run(job):
+        inquiry.picture()
+        if job.scenario.seed == seed and 3 in job.values:
+            raise TooLargeError("This run is too large.")
+        return await studies.run_here(job)
+
+    inquiry = explore.Inquiry(Scenario(requests=2, seed=seed), Settings(question="seeds"), run)
+    studies.finish(inquiry.run())
+    heat = inquiry.picture()["charts"]["heat"]
+    assert [row[0] for row in heat["table"]["rows"]] == [*map(str, range(49)), str(seed)]
+    assert heat["table"]["head"][1:4] == ["1 slot", "2 slots", "4 slots"]
+    assert heat["warning"].endswith("Slots at 3.")
