@@ -4,6 +4,7 @@ The tables follow events, not tokens. Single steps are asked for as needed.
 """
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -152,6 +153,16 @@ class Run(ABC):
         found = [stays[row] for row, admitted in later if admitted < end]
         arrivals = self.traffic.arrival_ns
         return sorted(found, key=lambda stay: (stay.admitted, arrivals[stay.request], stay.request))
+
+    def stays_in(self, indices: Sequence[int]) -> list[Stay]:
+        """The stays that hold a slot in any of these steps, which must ascend."""
+        stays, gone = self.stays, self.stays.count_below("released", indices[0])
+        spans = zip(stays.column("admitted"), stays.column("released"), strict=True)
+        return [
+            stays[row]
+            for row, (admitted, released) in enumerate(islice(spans, gone, None), gone)
+            if admitted <= indices[-1] and indices[bisect_left(indices, admitted)] < released
+        ]
 
     def begins_ns(self, step: int) -> int:
         """When a step starts: as the one before it ends, unless the server was idle between."""

@@ -33,7 +33,7 @@ class Replay:
         if not indices:
             return
         run = self._run
-        coming = run.stays_between(indices[0], indices[-1] + 1)
+        coming = run.stays_in(indices)
         coming.sort(key=lambda stay: -self._courses[stay.number].rank)
         present: list[tuple[Stay, Course]] = []
         stretch: Stretch | None = None
