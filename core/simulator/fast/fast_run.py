@@ -21,6 +21,7 @@ from batchlab.core.simulator.fast.recorder import Course, Recorder
 from batchlab.core.simulator.fast.replay import Replay
 from batchlab.core.simulator.fast.request import Request
 from batchlab.core.simulator.fast.sglang import Estimates, SGLangEngine
+from batchlab.core.simulator.fast.usage import usage_of
 from batchlab.core.simulator.gaps import Gaps
 from batchlab.core.simulator.memory import MemoryRule, rejections
 from batchlab.core.simulator.pool import BlockTable
@@ -54,7 +55,7 @@ class FastRun(Run):
         return Replay(self, self.courses, self.shared).steps(indices)
 
     def usage(self, indices: Sequence[int]) -> Iterator[Usage]:
-        return Replay(self, self.courses, self.shared).usage(indices)
+        return usage_of(self, self.courses, self.shared, indices)
 
     def phases(self, stay: Stay) -> list[Phase]:
         return Replay(self, self.courses, self.shared).phases(stay)

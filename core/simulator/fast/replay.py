@@ -1,8 +1,6 @@
 """Any step of a fast run in full, worked out on demand from the run's tables."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import groupby
 
 from batchlab.core.inputs.engines import ENGINES
@@ -17,11 +15,9 @@ from batchlab.core.simulator.records import (
     Stay,
     StepRecord,
     Stretch,
-    Usage,
 )
 from batchlab.core.simulator.run import Run
 from batchlab.core.simulator.table import Table
-from batchlab.core.simulator.timing import Load
 
 
 class Replay:
@@ -55,22 +51,6 @@ class Replay:
             start_ns = stretch.start_ns if index == stretch.step else run.ends_ns[index - 1]
             end_ns = run.ends_ns[index]
             yield StepRecord(index, start_ns, end_ns, seats, preempted, admitted, shared)
-
-    def usage(self, indices: Sequence[int]) -> Iterator[Usage]:
-        """One step of each stretch is replayed. The others only decode, so they follow from it."""
-        firsts, size = self._run.stretches.column("step"), self._memory.block_size
-        groups = [list(group) for _, group in groupby(indices, partial(bisect_right, firsts))]
-        for step, group in zip(self.steps([group[0] for group in groups]), groups, strict=True):
-            load, blocks, cached = step.load, step.blocks, step.kv_tokens(size)
-            growing = step.scheduled if self._memory.grows and group[1:] else []
-            # How many more tokens fit in each decoding request's last block.
-            spare = sorted(-(seat.cached + 1) % size for seat in growing)
-            for index in group:
-                later = index - step.index
-                added = later * load.tokens
-                held = blocks + later // size * len(spare) + bisect_left(spare, later % size)
-                grown = Load(load.requests, load.tokens, load.context + added, load.pairs + added)
-                yield Usage(grown, held, cached + added)
 
     def phases(self, stay: Stay) -> list[Phase]:
         course = self._courses[stay.number]

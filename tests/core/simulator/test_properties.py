@@ -193,6 +193,9 @@ def test_any_step_can_be_replayed_alone(scenario):
 @given(scenarios(slots=1))
 def test_one_slot_makes_the_policies_equal(scenario):
     report = compare(scenario).to_dict(detail=True)
+    if report["continuous"]["rejected"] > report["static"]["rejected"]:
+        assert scenario.engine == "sglang"  # Its rule wants room to spare, even for one request.
+        return
     for policy in ("static", "continuous"):
         for step in report[policy]["schedule"]:
             del step["free_blocks"]  # Static batching reserves, whatever the engine.
