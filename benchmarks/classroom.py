@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 
 import psutil
@@ -80,19 +81,23 @@ def _cpu_s(server: Server) -> dict[str, float]:
     machine, loop, visitors = psutil.cpu_times(), server.own_cpu_s(), time.process_time()
     ours = {"event loop": loop, "workers": server.cpu_s() - loop, "the visitors": visitors}
     busy = machine.user + machine.nice + machine.system
-    return ours | {"other programs": busy - sum(ours.values())}
+    stolen = getattr(machine, "steal", 0)  # A virtual machine's host gave that time to others.
+    return ours | {"other programs": busy - sum(ours.values()), "withheld by the host": stolen}
 
 
-_SLIDERS = Student.move_sliders
+_SLIDERS = partial(Student.move_sliders, also_play=True)
 PARTS: dict[str, tuple[str, Callable[[Server], Coroutine[None, None, list[bool]]]]] = {
     "cost": ("One more visitor", joining.cost),
-    "sliders": ("Each visitor moves the sliders", Lesson(_SLIDERS, most_ms=1000)),
+    "sliders": ("Each moves the sliders, and now and then plays", Lesson(_SLIDERS, most_ms=1000)),
     "run": ("The same beside the largest run", Lesson(_SLIDERS, most_ms=1000, hogs=[largest.run])),
     "sweep-upload": (
         "The same beside the largest sweep and the largest upload",
         Lesson(_SLIDERS, most_ms=1000, hogs=[largest.sweep, largest.upload]),
     ),
-    "hall": ("The same with three times the class", Lesson(_SLIDERS, size=3 * joining.VISITORS)),
+    "hall": (
+        "Three times the class moves the sliders",
+        Lesson(Student.move_sliders, size=3 * joining.VISITORS),
+    ),
     "explore": ("Each opens Explore with a seed of their own", Lesson(Student.explore, 3000)),
     "inspect": ("Each steps through Inspect with a seed of their own", Lesson(Student.inspect)),
     "exercise": ("Each guesses in the slots exercise", Lesson(Student.guess_slots, 2000)),

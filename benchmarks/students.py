@@ -10,7 +10,7 @@ from benchmarks.visitor import Json, Visitor
 
 MOVES = 20
 MOVE_EVERY_S = 2
-LOOK_CLOSER_EVERY = 4  # After every fourth move they press Play, and so fetch the whole picture.
+PLAY_EVERY = 4  # Moves.
 STEP_EVERY_S = 1
 GUESSES = 10
 GUESS_EVERY_S = (2, 10)
@@ -23,15 +23,15 @@ class Student:
         self._due = time.monotonic()
         self.waits_ms: list[float] = []
 
-    async def move_sliders(self) -> None:
+    async def move_sliders(self, also_play: bool = False) -> None:
         pauses = [self._draw.uniform(0, MOVE_EVERY_S), *[MOVE_EVERY_S] * (MOVES - 1)]
         for move, pause_s in enumerate(pauses, self._seed):
             name = self._draw.choice(("slots", "seed", "chunk"))
             value = self._draw.choice(OPTIONS[name].slider)
             reply = await self._show_after(pause_s, True, **{name: value})
             assert reply["state"]["values"][name] == value
-            if move % LOOK_CLOSER_EVERY == 0:
-                await self._show_after(0)
+            if also_play and move % PLAY_EVERY == 0:
+                await self._show_after(0)  # Play fetches the whole picture.
 
     async def explore(self) -> None:
         """The whole class at the same instant. The wait lasts until the heat map is complete."""

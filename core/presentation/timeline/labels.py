@@ -1,6 +1,7 @@
 """Names things where they lie on the finished picture, so that it needs no key."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from batchlab.core import words
@@ -8,7 +9,7 @@ from batchlab.core.presentation.messages import Label
 from batchlab.core.presentation.timeline import strips, tokens
 from batchlab.core.presentation.timeline.lanes import Lanes
 from batchlab.core.presentation.timeline.slots import SLOTS, Band
-from batchlab.core.presentation.timeline.track import Track
+from batchlab.core.presentation.timeline.track import Track, Window
 from batchlab.core.results.sides import serve_alike
 
 MOST_LABELLED_ROWS = 12
@@ -46,9 +47,9 @@ def labels_of(lanes: Lanes, shown: list[Track]) -> dict[Track, list[Label]]:
     labels: dict[Track, list[Label]] = {track: [] for track in lanes.tracks}
     start, end = lanes.window
     places = [
-        place._replace(left=max(start, place.left), right=min(end, place.right))
+        place if start <= place.left and place.right <= end else _cut_to(lanes.window, place)
         for track in shown
-        for place in sorted(_places(lanes, track), key=lambda place: place.left)
+        for place in sorted(_places(lanes, track), key=attrgetter("left"))
         if place.left < end and place.right > start
     ]
     paused = {track: _pause(lanes, track) for track in shown}
@@ -61,7 +62,8 @@ def labels_of(lanes: Lanes, shown: list[Track]) -> dict[Track, list[Label]]:
                 texts = ["generating: each dot is a token", "generating"]
             labels[place.track].append(_label(kind, place.left, place.right, place.band, texts))
     upper = shown[0]
-    on_top = (p for p in places if p.track is upper and p.band == lanes.rows.bands(upper)[0])
+    top_row = lanes.rows.bands(upper)[0]
+    on_top = (p for p in places if p.track is upper and p.band == top_row)
     if first := next((place for place in on_top if place.kind == "prefill"), None):
         texts = ["prefill: reading the prompt", "prefill"]
         labels[upper].append(_label("prefill", first.left, first.right, first.band, texts))
@@ -69,6 +71,10 @@ def labels_of(lanes: Lanes, shown: list[Track]) -> dict[Track, list[Label]]:
         labels[track] += filter(None, (paused[track], _finish(lanes, track, shown)))
     labels[upper] += _arrivals(lanes, upper)
     return labels
+
+
+def _cut_to(window: Window, place: _Place) -> _Place:
+    return place._replace(left=max(window.start, place.left), right=min(window.end, place.right))
 
 
 def _label(kind: str, left: float, right: float, band: Band, texts: list[str]) -> Label:
