@@ -2,8 +2,10 @@
 
 import json
 import zlib
+from contextlib import suppress
 from urllib.parse import parse_qsl, urlsplit
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from batchlab.app.web.runtime import PUBLIC
@@ -126,3 +128,17 @@ def explored(page):
     """Waits until Explore's question is answered."""
     expect(settled(page).locator("progress[data-done]")).to_be_attached()
     return settled(page)
+
+
+def expect_nothing_to_stick_out(page, where=""):
+    """No label lies outside its figure, and no button is too small for its text."""
+    sticking_out = """() => [...document.querySelectorAll(".figure .label span, button")]
+      .filter((e) => e.checkVisibility({ visibilityProperty: true }))
+      .filter((e) => {
+        if (e.matches("button")) return e.scrollWidth > e.clientWidth + 1;
+        const [own, figure] = [e, e.closest(".figure")].map((each) => each.getBoundingClientRect());
+        return own.top < figure.top - 2 || own.left < figure.left - 2;
+      }).map((e) => e.textContent.trim())"""
+    with suppress(PlaywrightTimeoutError):  # A figure follows a new size a frame later.
+        page.wait_for_function(f"() => !({sticking_out})().length")
+    assert page.evaluate(sticking_out) == [], where

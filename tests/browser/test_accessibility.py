@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from batchlab.app.cli import main
-from tests.browser.driving import visit, with_local_python
+from tests.browser.driving import expect_nothing_to_stick_out, visit, with_local_python
 from tests.browser.states import LAYOUTS, STATES, enter, kinds_brought_by, kinds_in_reach
 from tests.prepare import NODE_MODULES
 
@@ -41,6 +41,7 @@ def test_every_control_of_a_view_passes_axe_and_fits_its_screen(new_page, app, l
             assert violations(page) == [], where
             assert page.evaluate(SMALL_TARGETS) == [], where
             expect(page.locator("html"), where).to_have_js_property("scrollWidth", width)
+            expect_nothing_to_stick_out(page, where)
     assert not unchecked, "No state in states.py shows these controls."
 
 

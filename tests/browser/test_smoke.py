@@ -4,7 +4,15 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import servers
-from tests.browser.driving import counter, expect_figures_of, query_of, settled, slider, visit
+from tests.browser.driving import (
+    counter,
+    expect_figures_of,
+    expect_nothing_to_stick_out,
+    query_of,
+    settled,
+    slider,
+    visit,
+)
 
 # A slider, its option, and its value after one step to the right.
 SLIDER_MOVES = (("Slots", "slots", 5), ("Traffic seed", "seed", 5), ("Prefill chunk", "chunk", 256))
@@ -84,4 +92,4 @@ def test_every_view_opens(page, url):
     for view, heading in HEADINGS.items():
         page.get_by_role("link", name=view, exact=True).click()
         expect(page.get_by_role("heading", level=1)).to_contain_text(heading)
-        settled(page)
+        expect_nothing_to_stick_out(settled(page), view)

@@ -91,7 +91,7 @@ export class Plot {
       // The plot would lay itself out at once for each of its borders.
       model.setv(Object.fromEntries(values), { silent: model === this.#view.model });
     }
-    this.#view.request_layout(true);
+    this.#view.invalidate_layout();
   }
 
   /** @param {string} name @param {any} axis An `Axis` of core/presentation/messages.py, if it shows */
