@@ -151,3 +151,9 @@ def test_stored_quiz_progress_of_format_1_opens(page, app):
     page.add_init_script(f"localStorage.setItem('batchlab.quiz', {json.dumps(json.dumps(stored))})")
     visit(page, app.url, "view=quiz")
     expect(page.locator(".eyebrow:visible")).to_contain_text("Question 2 of 8 · score 1 of 1")
+
+
+def test_on_a_phone_explores_question_and_answer_are_on_the_first_screen(new_page, app):
+    page = explored(visit(new_page(360, 640), app.url, "view=explore&question=chunk"))
+    expect(page.get_by_role("radio", name="Which prefill chunk?")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".answer h2")).to_be_in_viewport(ratio=1)

@@ -56,8 +56,15 @@ export function wireLooks(app) {
   });
   app.addEventListener("layout", () => {
     wireLabels(app);
+    revealQuestion(app.main);
     if (client.wanted.play === "1" && app.player && !prefersStillness()) playOnceSeen(app.player);
   });
+}
+
+/** On a phone, Explore's questions are one row that scrolls. @param {HTMLElement} main */
+function revealQuestion(main) {
+  const chosen = main.querySelector(".questions :checked");
+  if (chosen) chosen.closest(".questions").scrollLeft = chosen.getBoundingClientRect().left - 60;
 }
 
 /** What has a label on the picture needs no entry in the key. @param {import("../app.js").App} app */
