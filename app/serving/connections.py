@@ -1,6 +1,7 @@
 """Makes room for a class's sockets. Each browser keeps six open, besides its websocket."""
 
 import asyncio
+import select
 import sys
 from contextlib import suppress
 from typing import Any
@@ -34,6 +35,19 @@ class Turnstile:
         return len(self.inside) >= self._most
 
 
+async def is_asking(stream: IOStream) -> bool:
+    """Waits for a connection's first bytes. Time in which the event loop is busy does not count.
+
+    On Windows, a busy loop hears of its timers before its sockets. Tornado's own timeout would then
+    drop a request that had long been sent, and a browser does not send a first one again.
+    """
+    for _ in range(round(IDLE_S / LOOK_EVERY_S)):
+        if select.select([stream.socket], [], [], 0)[0]:
+            return True
+        await asyncio.sleep(LOOK_EVERY_S)
+    return False
+
+
 def make_room() -> None:
     """Changes Tornado's class, since `panel serve` has made its server before any of this runs."""
     raise_open_files_limit()
@@ -42,6 +56,9 @@ def make_room() -> None:
     async def handle_stream(server: HTTPServer, stream: IOStream, address: Any) -> None:
         server.conn_params.header_timeout = IDLE_S
         if sys.platform == "win32":
+            if not await is_asking(stream):
+                stream.close()
+                return
             # Under `panel serve`, the first visitors came in before there was a turnstile.
             turnstile.inside.update(connection.stream for connection in server._connections)
             await turnstile.admit(stream)  # Tornado does not watch a socket until it reads from it.

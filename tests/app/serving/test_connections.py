@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import Mock
@@ -98,6 +99,23 @@ def test_past_the_turnstiles_limit_connections_wait_their_turn():
         await waits[3]
 
     servers.run(steps())
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_a_busy_loop_does_not_make_a_connection_seem_silent(monkeypatch, asks):
+    monkeypatch.setattr(connections, "IDLE_S", 3 * connections.LOOK_EVERY_S)
+
+    async def steps():
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            waiting = asyncio.create_task(connections.is_asking(Mock(socket=ours)))
+            await asyncio.sleep(0)
+            time.sleep(2 * connections.IDLE_S)  # The loop is busy for longer than the timeout.
+            await asyncio.sleep(connections.LOOK_EVERY_S / 10)
+            theirs.sendall(b"GET" * asks)
+            return await waiting
+
+    assert servers.run(steps()) == asks
 
 
 @pytest.mark.parametrize(
