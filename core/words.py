@@ -66,8 +66,7 @@ def round_times(ratio: float | None) -> str:
     """For the page: two digits, but three near 1, where the third is all that there is to tell."""
     if ratio is None:
         return NO_VALUE
-    decimals = 2 if ratio < 1.095 else 1 if ratio < 9.95 else 0
-    return f"{ratio:,.{decimals}f}×"
+    return format(ratio, ".2f" if ratio < 1.095 else ".1f" if ratio < 9.95 else ",.0f") + "×"
 
 
 def beside(value: float, bound: float, decimals: int = 2) -> str:

@@ -25,6 +25,10 @@ class Summary:
     p99: float | None
     max: float | None
 
+    def __reduce__(self) -> tuple[type["Summary"], tuple[float | None, ...]]:
+        """Workers send thousands, and a dataclass with slots is slow to pickle."""
+        return Summary, (self.mean, self.p50, self.p90, self.p99, self.max)
+
 
 class Distribution(ABC):
     """Its samples are in nanoseconds, and its answers in milliseconds."""

@@ -35,4 +35,7 @@ def _has_no_use_for_more(side: Side) -> bool:
         or scenario.batch_wait_ms > 0  # A static batch waits until it has a request for each slot.
         or ENGINES[scenario.engine].memory == "equal shares"
     )
-    return not heeds_the_count and scenario.slots - 1 not in side.run.stays.column("slot")
+    return not heeds_the_count and (
+        scenario.slots >= len(side.run.traffic)
+        or scenario.slots - 1 not in side.run.stays.column("slot")
+    )

@@ -4,7 +4,7 @@ show results as they come and drop it half way."""
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Protocol, TypeVar
 
 from batchlab.core.errors import InputError
@@ -71,7 +71,6 @@ class Study:
     run: Runner
     seeds: int = 1
     rows: Results = field(default_factory=dict)
-    results: Results = field(default_factory=dict)  # Those of the rows whose lower side ran.
     refused: list[float] = field(default_factory=list)  # At odds with an option, or too large.
     sustained: tuple[float | None, ...] = ()  # Each side's highest rate, in the study of rates.
     planned: int = 1
@@ -125,22 +124,34 @@ class Study:
         """No rows means that the value was refused."""
         if not rows:
             self.refused.append(value)
-        self.rows = _with(self.rows, value, rows)
-        self.results = _with(self.results, value, [row for row in rows if row.b.completed])
+        self.rows = _filled(dict(sorted({**self.rows, value: rows}.items())))
+        for outdated in ("results", "comparable", "rejecting"):
+            vars(self).pop(outdated, None)
 
-    def rejected(self, value: float) -> int:
-        """The most requests that any seed's run rejects at this value."""
-        return max(row.rejected for row in self.rows[value])
+    @cached_property
+    def results(self) -> Results:
+        """The rows whose lower side ran."""
+        return _filled({at: [r for r in rows if r.b.completed] for at, rows in self.rows.items()})
+
+    @cached_property
+    def comparable(self) -> Results:
+        """The rows in which both sides served as many requests, and so have a speed-up."""
+        return _filled({at: [r for r in rows if r.speedup] for at, rows in self.rows.items()})
+
+    @cached_property
+    def rejecting(self) -> dict[float, int]:
+        """The values at which requests are rejected, each with the most in any seed's run."""
+        most = {at: max([row.rejected for row in rows]) for at, rows in self.rows.items()}
+        return {at: count for at, count in most.items() if count}
 
     def own_row(self, value: float) -> SweepRow | None:
         """The row of the scenario's own seed."""
-        rows = self.results.get(value, [])
-        return next((row for row in rows if row.seed == self.scenario.seed), None)
+        rows, seed = self.rows.get(value, []), self.scenario.seed
+        return next((row for row in rows if row.seed == seed and row.b.completed), None)
 
 
-def _with(results: Results, value: float, rows: list[SweepRow]) -> Results:
-    """In order, and without the values that have no rows."""
-    return {at: found for at, found in sorted({**results, value: rows}.items()) if found}
+def _filled(results: Results) -> Results:
+    return {value: rows for value, rows in results.items() if rows}
 
 
 def slot_counts(scenario: Scenario) -> list[int]:

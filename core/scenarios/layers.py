@@ -19,6 +19,9 @@ from batchlab.core.scenarios.fitting_in import check_fit, deployment_of
 # Each of these says the same thing as another in a different way, so only one can hold.
 RIVALS = {"kv_blocks": "kv_tokens", "kv_tokens": "kv_blocks", "trace": "listed", "listed": "trace"}
 
+_DEFAULTS: dict[str, Any] = {name: option.default for name, option in OPTIONS.items()}
+_DEFAULTS |= ENGINES[_DEFAULTS["engine"]].options
+
 
 def parse_option(name: str, raw: object) -> Value:
     """The value that `raw` stands for. Requests and sides come out as their shortest text."""
@@ -37,8 +40,6 @@ def overlaid(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, 
 
 def resolved(given: dict[str, Value], must_run: bool) -> dict[str, Any]:
     """With `must_run`, options that are at odds with each other are refused."""
-    defaults: dict[str, Any] = {name: option.default for name, option in OPTIONS.items()}
-    defaults |= ENGINES[defaults["engine"]].options
     chosen: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for source, table in (("preset", PRESETS), ("engine", ENGINES)):
@@ -46,7 +47,7 @@ def resolved(given: dict[str, Value], must_run: bool) -> dict[str, Any]:
             layer = table[str(given[source])].options
             chosen |= layer
             origins |= {name: source for name in layer if name not in given}
-    values = defaults | overlaid(chosen, given)
+    values = _DEFAULTS | overlaid(chosen, given)
     values["link_gb_s"] = values["link_gb_s"] or GPUS[values["gpu"]].link_gb_s
     if must_run:
         _check_budget(values, origins)

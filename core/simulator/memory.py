@@ -51,27 +51,9 @@ def prefill_limit(scenario: Scenario) -> int:
 
 def rejections(scenario: Scenario, batching: str, traffic: Traffic) -> dict[int, str]:
     """The requests that could never finish, by id, each with the reason."""
-    room = scenario.kv_blocks
-    too_big = f"it needs more KV blocks than there are (the pool has {room:,})"
-    if (engine := ENGINES[scenario.engine]).memory == "equal shares":
-        room //= scenario.slots
-        too_big = (
-            f"it needs more than a slot's share of the KV pool ({engine.label} divides the pool "
-            f"equally among the slots, so each has room for "
-            f"{counted(room * scenario.block_size, 'token')}; fewer slots give each more)"
-        )
+    engine, memory = ENGINES[scenario.engine], MemoryRule(scenario, batching)
+    room = scenario.kv_blocks // (scenario.slots if engine.memory == "equal shares" else 1)
     longest = prefill_limit(scenario) if scenario.split_prompts == "no" else 0
-    lifted = "chunk=0" if longest == scenario.chunk else "token_budget=0"
-    too_long = (
-        f"prompts may not be split, and its prompt and output exceed the {longest:,} tokens "
-        f"of a step (try {lifted})"
-    )
-    too_tight = (
-        f"{engine.label} admits it only if its prompt and answer leave two tokens of the KV pool "
-        f"to spare (the pool has {counted(room * scenario.block_size, 'token')})"
-    )
-    memory = MemoryRule(scenario, batching)
-    need = memory.need
 
     def is_tight(prompt: int, output: int) -> bool:
         return (
@@ -80,14 +62,37 @@ def rejections(scenario: Scenario, batching: str, traffic: Traffic) -> dict[int,
 
     rejected: dict[int, str] = {}
     largest = max(traffic.prompt_tokens, default=0), max(traffic.output_tokens, default=0)
-    if not longest and need(*largest) <= room and not is_tight(*largest):
+    if not longest and memory.need(*largest) <= room and not is_tight(*largest):
         return rejected
+    too_big, too_long, too_tight = _reasons(scenario, room, longest)
     lengths = zip(traffic.prompt_tokens, traffic.output_tokens, strict=True)
     for request, (prompt, output) in enumerate(lengths):
-        if need(prompt, output) > room:
+        if memory.need(prompt, output) > room:
             rejected[request] = too_big
         elif longest and prompt + output - 1 > longest:
             rejected[request] = too_long
         elif is_tight(prompt, output):
             rejected[request] = too_tight
     return rejected
+
+
+def _reasons(scenario: Scenario, room: int, longest: int) -> tuple[str, str, str]:
+    """For a request that needs more than `room` blocks, one that is longer than a step, and one
+    that leaves SGLang nothing to spare."""
+    engine, tokens = ENGINES[scenario.engine], counted(room * scenario.block_size, "token")
+    too_big = f"it needs more KV blocks than there are (the pool has {room:,})"
+    if engine.memory == "equal shares":
+        too_big = (
+            f"it needs more than a slot's share of the KV pool ({engine.label} divides the pool "
+            f"equally among the slots, so each has room for {tokens}; fewer slots give each more)"
+        )
+    lifted = "chunk=0" if longest == scenario.chunk else "token_budget=0"
+    too_long = (
+        f"prompts may not be split, and its prompt and output exceed the {longest:,} tokens "
+        f"of a step (try {lifted})"
+    )
+    too_tight = (
+        f"{engine.label} admits it only if its prompt and answer leave two tokens of the KV pool "
+        f"to spare (the pool has {tokens})"
+    )
+    return too_big, too_long, too_tight

@@ -51,7 +51,7 @@ class Table(Generic[Row]):
     def column(self, name: str) -> Sequence[int]:
         """A view, not a copy. No row can be added while one exists."""
         place = self._row_type._fields.index(name)
-        flat = cast(Sequence[int], memoryview(self._cells)[place :: self._width])
+        flat = cast("Sequence[int]", memoryview(self._cells)[place :: self._width])
         return _Column(self._pages, place, flat) if self._pages else flat
 
     def count_below(self, name: str, value: int) -> int:

@@ -19,7 +19,7 @@ def finished(
 
     `place` says where a swept value lies on the chart's x axis.
     """
-    rejecting = {place(value): rejected_text(study, value) for value in rejecting_values(study)}
+    rejecting = {place(value): rejected_text(study, value) for value in study.rejecting}
     chart.crosses(KEY_NAME, "Rejected", rejecting)
     return {**chart.figure(caption, warning(study)), "go": to_compare(study.scenario)}
 
@@ -27,14 +27,14 @@ def finished(
 def rejected_text(study: Study, value: float) -> str:
     rows = study.rows[value]
     most = "up to " if len({row.rejected for row in rows}) > 1 else ""
-    return f"{most}{study.rejected(value):,} of {rows[0].requests:,}"
+    return f"{most}{study.rejecting.get(value, 0):,} of {rows[0].requests:,}"
 
 
 def warning(study: Study) -> str:
     option, sentences = OPTIONS[study.option], []
-    if rejecting := rejecting_values(study):
+    if study.rejecting:
         rows = [row for of_value in study.rows.values() for row in of_value]
-        worst = max(rejecting, key=study.rejected)
+        worst = max(study.rejecting, key=study.rejecting.__getitem__)
         runs = f"{sum(row.rejected > 0 for row in rows):,} of these {len(rows):,} runs"
         sentences.append(
             f"Requests are rejected in {runs if rows[1:] else 'this run'}, and left out of the "
@@ -49,7 +49,3 @@ def warning(study: Study) -> str:
             f"at {values}."
         )
     return " ".join(sentences)
-
-
-def rejecting_values(study: Study) -> list[float]:
-    return [value for value in study.rows if study.rejected(value)]

@@ -11,12 +11,11 @@ from batchlab.core.presentation.drawing import Drawing, axis, plain
 from batchlab.core.presentation.messages import Changes, ChartFigure, GridLine, HeatFigure, KeyEntry
 from batchlab.core.presentation.settings import MEASURES
 from batchlab.core.results.metrics import padding_share
-from batchlab.core.results.studies import Results, Study, slot_counts
+from batchlab.core.results.studies import Study, slot_counts
 from batchlab.core.results.sweeps import SweepRow
 from batchlab.core.scenarios.names import names_of
 from batchlab.core.scenarios.scenario import Scenario
 
-Cell = tuple[int, float]  # A seed, and a number of slots.
 Measure = tuple[Callable[[SweepRow], float], Callable[[float], str]]
 
 _MEASURES: dict[str, Measure] = {
@@ -37,29 +36,22 @@ def measure_names(scenario: Scenario) -> dict[str, str]:
     return MEASURES | {"padding": f"Padding ({upper.label})", "busy": f"Slot use ({lower.label})"}
 
 
-def comparable(study: Study) -> Results:
-    """The runs in which both sides served as many requests, and so have a speed-up."""
-    kept = {value: [row for row in rows if row.speedup] for value, rows in study.results.items()}
-    return {value: rows for value, rows in kept.items() if rows}
-
-
 def heat_map(study: Study, measure: str) -> HeatFigure:
     scenario, (value_of, text) = study.scenario, _MEASURES[measure]
     name, counts = measure_names(scenario)[measure], slot_counts(scenario)
-    cells = {(r.seed, n): value_of(r) for n, rows in comparable(study).items() for r in rows}
-    rejected = {(r.seed, n): r.rejected for n, rows in study.rows.items() for r in rows}
+    cells = {(r.seed, n): value_of(r) for n, rows in study.comparable.items() for r in rows}
+    rejected = {
+        (r.seed, n): r.rejected for n in study.rejecting for r in study.rows[n] if r.rejected
+    }
     seeds = [row.seed for row in next(iter(study.rows.values()))]
     low, high = min(cells.values()), max(cells.values())
-
-    def mean_of(seed: int) -> float:
-        return fmean([cells[seed, n] for n in study.rows if (seed, n) in cells] or [low])
-
-    def told(cell: Cell) -> str:
-        figure = text(cells[cell]) if cell in cells else words.NO_VALUE
-        return f"{figure}, {rejected[cell]:,} rejected" if rejected[cell] else figure
+    of_seed: dict[int, list[float]] = {seed: [] for seed in seeds}
+    for (seed, _), figure in cells.items():
+        of_seed[seed].append(figure)
 
     # A seed's number means nothing, so the columns go by their figures.
-    x_of = {seed: x for x, seed in enumerate(sorted(seeds, key=mean_of))}
+    by_figure = sorted(seeds, key=lambda seed: fmean(of_seed[seed] or [low]))
+    x_of = {seed: x for x, seed in enumerate(by_figure)}
     y_of = {slots: counts.index(int(slots)) for slots in study.rows}
     xs, ys = [x_of[seed] for seed, _ in cells], [y_of[slots] for _, slots in cells]
     drawing = Drawing()
@@ -69,11 +61,11 @@ def heat_map(study: Study, measure: str) -> HeatFigure:
         right=[x + 1 for x in xs],
         bottom=ys,
         top=[y + 1 for y in ys],
-        heat=[round((figure - low) / (high - low or 1), 3) for figure in cells.values()],
+        heat=[round(1000 * (figure - low) / (high - low or 1)) / 1000 for figure in cells.values()],
     )
-    for seed, slots in filter(rejected.__getitem__, rejected):
+    for seed, slots in rejected:
         drawing.add("crosses", x=x_of[seed] + 0.5, y=y_of[slots] + 0.5)
-    if (scenario.seed, scenario.slots) in rejected:
+    if scenario.seed in x_of and scenario.slots in y_of:
         x, y = x_of[scenario.seed], y_of[scenario.slots]
         drawing.box("chosen", x, x + 1, y, y + 1)
 
@@ -82,7 +74,10 @@ def heat_map(study: Study, measure: str) -> HeatFigure:
         _line(scenario, "slots", int(slots), y, words.counted(int(slots), "slot"))
         for slots, y in y_of.items()
     ]
-    texts = [[told((seed, slots)) for slots in study.rows] for seed in seeds]
+    told = dict(zip(cells, map(text, cells.values()), strict=True))
+    for cell, count in rejected.items():
+        told[cell] = f"{told.get(cell, words.NO_VALUE)}, {count:,} rejected"
+    texts = [[told.get((seed, slots), words.NO_VALUE) for slots in study.rows] for seed in seeds]
     best_seed, best_slots = max(cells, key=cells.__getitem__)
     own = [(x + 0.5, f"seed {seed}") for seed, x in x_of.items() if seed == scenario.seed]
     x_axis = axis(0, len(seeds), own, f"{len(seeds)} traffic seeds, sorted by this figure")
@@ -92,7 +87,7 @@ def heat_map(study: Study, measure: str) -> HeatFigure:
         {"name": f"{name}: {text(low)} to {text(high)}", "look": "heat"},
         {"name": "This scenario", "look": "chosen"},
     ]
-    if omissions.rejecting_values(study):
+    if study.rejecting:
         key.append({"name": omissions.KEY_NAME, "look": "cross"})
     return {
         **drawing.figure(x_axis, y_axis),
@@ -105,7 +100,7 @@ def heat_map(study: Study, measure: str) -> HeatFigure:
         "grid": {"columns": columns, "rows": rows, "name": name, "texts": texts},
         "table": {
             "head": ["Seed", *(row["name"] for row in rows)],
-            "rows": [[str(seed), *of_seed] for seed, of_seed in zip(seeds, texts, strict=True)],
+            "rows": [[str(seed), *column] for seed, column in zip(seeds, texts, strict=True)],
         },
     }
 
@@ -145,7 +140,7 @@ def always_sentence(study: Study) -> str:
     """Whether the lower side wins on other traffic too, with the scenario's own slots."""
     slots, phrase = study.scenario.sides[1].scenario.slots, names_of(study.scenario)[1].phrase
     opening = f"With {words.counted(slots, 'slot')}"
-    if not (rows := comparable(study).get(slots)):
+    if not (rows := study.comparable.get(slots)):
         return f"{opening}, the sides have no run to compare." if study.done else ""
     gains = [row.speedup or 1 for row in rows]
     low, middle, high = map(words.round_times, (min(gains), median(gains), max(gains)))
@@ -162,7 +157,7 @@ def standing(study: Study) -> str:
     own = study.own_row(study.scenario.slots)
     if own is None or not own.speedup:
         return ""
-    rows = comparable(study)[study.scenario.slots]
+    rows = study.comparable[study.scenario.slots]
     gains = [row.speedup or 1 for row in rows]
     among = f"Among {words.counted(len(gains), 'seed')}"
     if rejecting := sum(row.rejected > 0 for row in rows):
@@ -177,7 +172,7 @@ def standing(study: Study) -> str:
 
 def _spread_over_seeds(study: Study, measure: str, label: str) -> tuple[Chart, dict[float, float]]:
     value_of, text = _MEASURES[measure]
-    runs = {x: sorted(rows, key=value_of) for x, rows in comparable(study).items()}
+    runs = {x: sorted(rows, key=value_of) for x, rows in study.comparable.items()}
     values = {x: list(map(value_of, rows)) for x, rows in runs.items()}
     medians = {x: median(found) for x, found in values.items()}
     band = [

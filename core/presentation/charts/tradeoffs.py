@@ -12,7 +12,7 @@ from batchlab.core.presentation.charts.chart import (
     linear,
     times_scale,
 )
-from batchlab.core.presentation.charts.omissions import finished, rejecting_values
+from batchlab.core.presentation.charts.omissions import finished
 from batchlab.core.presentation.charts.opening import at_value
 from batchlab.core.presentation.drawing import plain
 from batchlab.core.presentation.messages import ChartFigure, Charts, Picture
@@ -161,7 +161,7 @@ def rate_chart(study: Study) -> ChartFigure:
         label = "Both" if is_close else label
         caption += f", and with {name.phrase} about {words.rate(rate)}"
     chart.vertical(highest, label, side="right")
-    if rejecting_values(study):
+    if study.rejecting:
         caption += ", counting those that it rejects"
     measured = words.counted(study.scenario.requests, "request")
     return finished(

@@ -116,7 +116,7 @@ def _of_study(exploration: Exploration, settings: Settings) -> Picture:
 
 
 def study_charts(name: str, study: Study, settings: Settings) -> Charts:
-    if not (seeds.comparable(study) if name in ("seeds", "spread") else study.results):
+    if not (study.comparable if name in ("seeds", "spread") else study.results):
         return empty(name, _why_empty(study)) if study.done else {}
     if name == "seeds":
         median = seeds.median_chart(study, settings.measure)

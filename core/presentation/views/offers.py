@@ -1,7 +1,6 @@
 """Where the user's traffic cannot show what a question is about, Explore offers some that does."""
 
 from batchlab.core.inputs.presets import PRESETS
-from batchlab.core.presentation.charts.seeds import comparable
 from batchlab.core.presentation.messages import Offer
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.results.headlines import NOTABLE
@@ -30,7 +29,7 @@ def shows_effect(question: str, study: Study, settings: Settings) -> bool:
         return max(gaps) > TELLING_GAP * min(gaps)
     if question == "rate":
         return bool(study.results)
-    gains = [row.speedup or 1 for rows in comparable(study).values() for row in rows] or [1]
+    gains = [row.speedup or 1 for rows in study.comparable.values() for row in rows] or [1]
     return max(gains) > NOTABLE * min(gains) and (question == "spread" or study.seeds > 1)
 
 
