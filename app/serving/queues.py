@@ -23,7 +23,7 @@ from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 
 T = TypeVar("T")
 
-CACHE_BYTES = 20_000_000
+CACHE_BYTES = 40_000_000  # Holds every picture of a class that does the slots exercise.
 GRACE_S = 1  # A job that no one waits for may run this much longer: a new worker costs as much.
 
 

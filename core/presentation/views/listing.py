@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from types import FrameType
 from typing import Any
 
@@ -24,7 +25,7 @@ def listing(scheduler: Scheduler, calls: Sequence[Call] = ()) -> list[CodeLine]:
     functions: list[Any] = [scheduler, *filter(_has_source, named)]
     shown: list[CodeLine] = []
     for function in functions:
-        source, first = inspect.getsourcelines(function)
+        source, first = _source_of(function)
         lines = [
             CodeLine(code=code.rstrip(), lit=(function.__code__.co_filename, number) in acted)
             for number, code in enumerate(source, first)
@@ -38,14 +39,20 @@ def listing(scheduler: Scheduler, calls: Sequence[Call] = ()) -> list[CodeLine]:
 
 def _has_source(function: object) -> bool:
     try:
-        return inspect.isfunction(function) and bool(inspect.getsourcelines(function))
+        return inspect.isfunction(function) and bool(_source_of(function))
     except OSError:  # It was typed at a prompt.
         return False
 
 
+@lru_cache(maxsize=32)
+def _source_of(function: Scheduler) -> tuple[list[str], int]:
+    """Its lines and the first one's number. Finding them takes as long as simulating a run."""
+    return inspect.getsourcelines(function)
+
+
 def loop_of(run: Run) -> Loop:
     """The scheduler's own function, and what it does in each of the run's first steps."""
-    source, first = inspect.getsourcelines(run.scheduler)
+    source, first = _source_of(run.scheduler)
     loop = Loop(lines=[code.rstrip() for code in source], ran=[], acted=[])
     own = range(first, first + len(source))
     for step in range(min(run.steps, MOST_TRACED_STEPS)):
