@@ -19,7 +19,7 @@ from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.settings import SETTINGS
 from batchlab.core.presentation.state import Exhibit, resolve
 from batchlab.core.results.metrics import padding_share
-from batchlab.core.results.studies import knee_now, knee_of
+from batchlab.core.results.studies import knee_slots
 from batchlab.core.scenarios.layers import parse_option
 
 
@@ -124,7 +124,7 @@ def _hardware(**options: Any) -> dict[str, Any]:
 
 
 def _knee(target_ms: float, **options: Any) -> int | None:
-    return knee_of(knee_now(Scenario(**options), target_ms), target_ms)[0]
+    return knee_slots(Scenario(**options), target_ms)
 
 
 @cache

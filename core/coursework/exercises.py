@@ -10,7 +10,7 @@ from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.results.comparison import Comparison, compare
 from batchlab.core.results.headlines import NOTABLE
-from batchlab.core.results.studies import knee_now, knee_of
+from batchlab.core.results.studies import knee_slots
 from batchlab.core.scenarios.scenario import Scenario
 
 TARGET_MS = 50
@@ -86,7 +86,7 @@ EXERCISES: dict[str, Callable[[Comparison], Verdict]] = {
 
 @lru_cache(maxsize=8)
 def _knee(scenario: Scenario) -> int:
-    return knee_of(knee_now(scenario, TARGET_MS), TARGET_MS)[0] or 0
+    return knee_slots(scenario, TARGET_MS) or 0
 
 
 def _longest_gap_ms(scenario: Scenario) -> float:

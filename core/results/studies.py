@@ -189,6 +189,10 @@ def knee_of(study: Study, target_ms: float) -> tuple[int | None, int | None]:
 
 async def find_knee(study: Study, target_ms: float) -> None:
     await study.over(slot_counts(study.scenario))
+    await _close_in_on_knee(study, target_ms)
+
+
+async def _close_in_on_knee(study: Study, target_ms: float) -> None:
     under, over = knee_of(study, target_ms)
     while under and over and over - under > 1 and (under + over) // 2 not in study.refused:
         await study.over([(under + over) // 2])
@@ -266,6 +270,18 @@ async def knee_study(scenario: Scenario, target_ms: float, run: Runner) -> Study
 
 def knee_now(scenario: Scenario, target_ms: float) -> Study:
     return finish(knee_study(scenario, target_ms, run_here))
+
+
+def knee_slots(scenario: Scenario, target_ms: float) -> int | None:
+    """The knee without its chart. Counts are tried from the top, and once one keeps the target
+    and rejects nothing, no smaller one can be the answer."""
+    study = Study(scenario, "slots", run_here)
+    for slots in reversed(slot_counts(study.scenario)):
+        finish(study.over([slots]))
+        if knee_of(study, target_ms)[0] == slots and not study.results[slots][0].b.rejected:
+            break
+    finish(_close_in_on_knee(study, target_ms))
+    return knee_of(study, target_ms)[0]
 
 
 async def run_here(job: Job[T]) -> T:

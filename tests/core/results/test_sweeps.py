@@ -6,7 +6,14 @@ from batchlab.core import InputError, Scenario, compare, sweep
 from batchlab.core.presentation.charts.tradeoffs import knee_sentence
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.views.explore import study_charts
-from batchlab.core.results.studies import Exploration, finish, knee_now, knee_of, run_here
+from batchlab.core.results.studies import (
+    Exploration,
+    finish,
+    knee_now,
+    knee_of,
+    knee_slots,
+    run_here,
+)
 
 
 @pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])
@@ -28,6 +35,24 @@ def test_the_knee_of_chat_is_exact():
     p99 = [compare(chat.replace(slots=slots)).continuous.itl_ms.p99 for slots in (under, over)]
     assert 200 < under == over - 1 < 300
     assert p99[0] < 50 <= p99[1]
+    assert knee_slots(chat, 50) == under
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"chunk": 512, "prompt_mean": 500},  # The knee is between two of the counts first tried.
+        {"chunk": 0, "prompt_mean": 2000},  # P99 ITL rises with the slots, and then falls.
+        {"engine": "llama.cpp", "kv_blocks": 160},  # More slots reject more requests.
+        {"token_budget": 40},  # The higher counts are refused.
+        {"kv_blocks": 1},
+    ],
+)
+def test_the_knee_without_its_chart_is_the_charts_knee(options):
+    scenario = Scenario(requests=60, rate=0, **options)
+    for target_ms in (5, 27, 500):
+        charted, _ = knee_of(knee_now(scenario, target_ms), target_ms)
+        assert knee_slots(scenario, target_ms) == charted
 
 
 def test_the_knee_says_when_all_or_none_will_do():
