@@ -16,7 +16,7 @@ from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from batchlab.app.serving.visit import Visit
 
-DEFLATE_LEVEL = 5  # Higher ones take longer, and save next to nothing.
+DEFLATE_LEVEL = 3  # Level 5 takes the event loop twice as long, and saves under a tenth.
 
 pages: WeakSet[Document] = WeakSet()  # Other apps on the same server keep Bokeh's protocol.
 _visits: dict[WSHandler, Visit] = {}
