@@ -3,8 +3,8 @@
     python -m benchmarks.limits [--full]
 
 Each case runs in a process of its own. The page's are at its limits. The commands' are at a
-twentieth of theirs, or with --full at the limits, which takes about an hour. Exits with 1 if a
-target is missed.
+twentieth of theirs, or with --full at the limits, which takes a quarter of an hour. Exits with
+1 if a target is missed.
 """
 
 import argparse
