@@ -1,6 +1,6 @@
 """A class on one server process, on loopback.
 
-    python -m benchmarks.classroom [--panel-serve] [PART ...]
+    python -m benchmarks.classroom [PART ...] [--panel-serve [asgi]]
 
 Each part starts a server of its own. Exits with 1 if a target is missed.
 """
@@ -18,7 +18,7 @@ import psutil
 
 from batchlab.app.serving.connections import raise_open_files_limit
 from benchmarks import joining, largest
-from benchmarks.harness import Server, note, percentile, serving_the_app, verdict
+from benchmarks.harness import Server, add_server_choice, note, percentile, serving_the_app, verdict
 from benchmarks.neighbours import neighbours
 from benchmarks.students import Student
 from benchmarks.visitor import Visitor
@@ -109,7 +109,7 @@ PARTS: dict[str, tuple[str, Callable[[Server], Coroutine[None, None, list[bool]]
 def main() -> int:
     parser = argparse.ArgumentParser(description="Load one server with a class, on loopback.")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
-    parser.add_argument("--panel-serve", action="store_true", help="measure `panel serve app`")
+    add_server_choice(parser)
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")

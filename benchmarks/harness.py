@@ -1,5 +1,6 @@
 """What the benchmarks share: a server on loopback to measure, and a line for each figure."""
 
+import argparse
 import math
 import socket
 import subprocess
@@ -60,9 +61,22 @@ def serving(command: Sequence[str] = BATCHLAB_SERVE, path: str = "/") -> Iterato
             process.terminate()
 
 
-def serving_the_app(by_panel: bool) -> AbstractContextManager[Server]:
+def add_server_choice(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--panel-serve",
+        nargs="?",
+        const="tornado",
+        choices=["tornado", "asgi"],
+        help="measure `panel serve app`, on this server",
+    )
+
+
+def serving_the_app(panels_server: str | None) -> AbstractContextManager[Server]:
+    if not panels_server:
+        return serving()
+    flags = ["--server", "asgi"] if panels_server == "asgi" else []  # Older Panels lack the flag.
     app = str(Path(__file__).parents[1] / "app")
-    return serving((*PANEL_SERVE, app, "--log-level", "warning"), "/app") if by_panel else serving()
+    return serving((*PANEL_SERVE, app, "--log-level", "warning", *flags), "/app")
 
 
 def _wait_for_port(port: int) -> None:

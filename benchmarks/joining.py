@@ -22,12 +22,6 @@ async def arrive_at_once(server: Server, count: int = VISITORS) -> list[Visitor]
     return await asyncio.gather(*(arrive(server) for _ in range(count)))
 
 
-async def _arrive_plainly(server: Server) -> Visitor:
-    visitor = await Visitor.join(server.url, scripts=True)
-    await visitor.pull_document()
-    return visitor
-
-
 async def cost(server: Server) -> list[bool]:
     """The two pages take turns, in case the machine's speed drifts."""
     plain_page = (
@@ -37,10 +31,10 @@ async def cost(server: Server) -> list[bool]:
         "warning",
     )
     with serving(plain_page, "/plain_page") as plain:
-        present = [await arrive(server), await _arrive_plainly(plain)]
+        present = [await arrive(server), await Visitor.join(plain.url, scripts=True)]
         before_s, plain_before_s, before_mb = server.cpu_s(), plain.cpu_s(), server.memory_mb()
         for _ in range(VISITORS):
-            present += [await arrive(server), await _arrive_plainly(plain)]
+            present += [await arrive(server), await Visitor.join(plain.url, scripts=True)]
         our_ms = (server.cpu_s() - before_s) * 1000 / VISITORS
         plain_ms = (plain.cpu_s() - plain_before_s) * 1000 / VISITORS
         each_mb = (server.memory_mb() - before_mb) / VISITORS

@@ -1,6 +1,6 @@
 """One visitor in Chromium: loading the page, a slider's change, playback, and changing views.
 
-    python -m benchmarks.page [--panel-serve]
+    python -m benchmarks.page [--panel-serve [asgi]]
 
 Exits with 1 if a target is missed.
 """
@@ -15,7 +15,7 @@ from playwright.sync_api import CDPSession, Page, sync_playwright
 
 from batchlab.app.web.images import launch
 from batchlab.core.presentation.settings import VIEWS
-from benchmarks.harness import Server, note, percentile, serving_the_app, verdict
+from benchmarks.harness import Server, add_server_choice, note, percentile, serving_the_app, verdict
 
 # Slider positions. No two moves lead to the same scenario, so no picture comes from a cache.
 MOVES = [
@@ -27,11 +27,15 @@ VIEW_CHANGES = 54  # Whole rounds of the views.
 MOST_GROWTH = 1.1
 
 
-def load(page: Page, server: Server) -> bool:
+def load(page: Page, server: Server, by_panel: bool) -> bool:
     page.goto(server.url)
     page.get_by_text("all done").wait_for()  # The last thing to be drawn.
     megabytes = page.evaluate("bytesSoFar()") / 1e6
-    return verdict(megabytes < 1, f"a first visit takes {megabytes:.2f} MB (target under 1 MB)")
+    if by_panel:
+        note(f"a first visit takes {megabytes:.2f} MB, with Panel's scripts")
+    return by_panel or verdict(
+        megabytes < 1, f"a first visit takes {megabytes:.2f} MB (target under 1 MB)"
+    )
 
 
 def changes(page: Page, server: Server) -> list[bool]:
@@ -102,12 +106,18 @@ def _spread(values: list[float], unit: str = "ms") -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Time one visitor's page, on loopback.")
-    parser.add_argument("--panel-serve", action="store_true", help="measure `panel serve app`")
-    with serving_the_app(parser.parse_args().panel_serve) as server, sync_playwright() as driver:
+    add_server_choice(parser)
+    by_panel = parser.parse_args().panel_serve
+    with serving_the_app(by_panel) as server, sync_playwright() as driver:
         page = launch(driver).new_page(viewport={"width": 1280, "height": 720})
         page.route(lambda url: "//localhost:" not in url, lambda route: route.abort())
         page.add_init_script(path=Path(__file__).with_suffix(".js"))
-        met = [load(page, server), playback(page), *changes(page, server), view_changes(page)]
+        met = [
+            load(page, server, bool(by_panel)),
+            playback(page),
+            *changes(page, server),
+            view_changes(page),
+        ]
     return 0 if all(met) else 1
 
 

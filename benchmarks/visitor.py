@@ -1,13 +1,14 @@
 """A visitor without a browser: it loads a page, opens its websocket, and asks as client.js does."""
 
 import asyncio
+import base64
 import gzip
 import itertools
 import json
 import re
 import zlib
 from socket import AF_INET
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from tornado.httpclient import HTTPRequest
@@ -22,7 +23,7 @@ KEPT_SOCKETS = 6  # A browser keeps so many to a server, until the server closes
 
 
 class Visitor:
-    """`join` works on any Panel page; the other methods only on batchlab's."""
+    """On the websocket of `batchlab serve`."""
 
     def __init__(self, socket: WebSocketClientConnection, kept: list[asyncio.StreamWriter]) -> None:
         self._socket, self._kept = socket, kept
@@ -33,27 +34,22 @@ class Visitor:
         self.query: dict[str, str] = {}
         self.layout = ""
 
-    @classmethod
-    async def join(cls, url: str, origin: str = "", scripts: bool = False) -> Self:
+    @staticmethod
+    async def join(url: str, origin: str = "", scripts: bool = False) -> "Visitor":
         """With `scripts`, it also downloads those of this server, as on a first visit."""
         kept: list[asyncio.StreamWriter] = []
         page = gzip.decompress(body) if (body := await _download(url, kept))[:2] == GZIP else body
         sources = re.findall(r'<script[^>]* src="((?:\./)?static/[^"]+)"', page.decode())
         for source in sources if scripts else ():
             await _download(urljoin(url, source), kept)
-        token = re.findall(r'"token"(?::\s*| content=)"([^"]+)"', page.decode())[0]
         _, host, path, *_ = urlsplit(url)
         headers = {"Origin": origin or f"http://{host}"}
         request = HTTPRequest(f"ws://{host}{path.rstrip('/')}/ws", headers=headers)
-        visitor = cls(await websocket_connect(request, subprotocols=["bokeh", token]), kept)
-        await visitor._read_from_bokeh("ACK")
+        if not (token := re.search(r'"token":\s*"([^"]+)"', page.decode())):
+            return Visitor(await websocket_connect(request), kept)
+        socket = await websocket_connect(request, subprotocols=["bokeh", token[1]])
+        await (visitor := _PanelVisitor(socket, kept)).pull_document()
         return visitor
-
-    async def pull_document(self) -> None:
-        """What BokehJS does next on an ordinary Panel page."""
-        for part in ({"msgid": "pull", "msgtype": "PULL-DOC-REQ"}, {}, {}):
-            self._socket.write_message(json.dumps(part))
-        await self._read_from_bokeh("PULL-DOC-REPLY")
 
     def leave(self) -> None:
         self._socket.close()
@@ -71,26 +67,23 @@ class Visitor:
     async def ask(self, kind: str, **fields: object) -> Json:
         self._latest = next(self._ids)
         message = {"kind": kind, "id": self._latest, "query": list(self.query.items()), **fields}
-        self._socket.write_message(json.dumps(message))
+        self._send(json.dumps(message))
         return await self.next_reply()
 
     async def next_reply(self) -> Json:
         """To the latest message. Sweeps send several."""
         while True:
-            frame = await self._frame()
-            assert isinstance(frame, bytes)
-            reply: Json = json.loads(zlib.decompress(frame))
+            reply: Json = json.loads(zlib.decompress(await self._receive()))
             if reply["id"] == self._latest:
                 return reply
 
-    async def _read_from_bokeh(self, kind: str) -> None:
-        """A message is a header, metadata and content, then two frames for each buffer."""
-        while True:
-            header = json.loads(await self._frame())
-            for _ in range(2 + 2 * header.get("num_buffers", 0)):
-                await self._frame()
-            if header["msgtype"] == kind:
-                return
+    def _send(self, text: str) -> None:
+        self._socket.write_message(text)
+
+    async def _receive(self) -> bytes:
+        frame = await self._frame()
+        assert isinstance(frame, bytes)
+        return frame
 
     async def _frame(self) -> str | bytes:
         async with asyncio.timeout(PATIENCE_S):
@@ -98,6 +91,47 @@ class Visitor:
         if frame is None:
             raise ConnectionError("The server closed the websocket.")
         return frame
+
+
+class _PanelVisitor(Visitor):
+    """In a Bokeh session, as BokehJS is. Our messages are events of the document's first root."""
+
+    async def pull_document(self) -> None:
+        await self._read("ACK")
+        self._write("PULL-DOC-REQ", {})
+        self._root = {"id": (await self._read("PULL-DOC-REPLY"))["doc"]["roots"][0]["id"]}
+        self._write_event("document_ready")
+
+    def _send(self, text: str) -> None:
+        self._write_event("data_event", model=self._root, data=text)
+
+    async def _receive(self) -> bytes:
+        while True:
+            for event in (await self._read("PATCH-DOC"))["events"]:
+                if event["kind"] == "MessageSent":
+                    return base64.b64decode(dict(event["msg_data"]["values"]["entries"])["data"])
+
+    def _write_event(self, name: str, **values: object) -> None:
+        event = {
+            "type": "event",
+            "name": name,
+            "values": {"type": "map", "entries": [*values.items()]},
+        }
+        sent = {"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": event}
+        self._write("PATCH-DOC", {"events": [sent]})
+
+    def _write(self, kind: str, content: Json) -> None:
+        """A message is three frames: a header, metadata and its content."""
+        for part in ({"msgid": str(self._latest), "msgtype": kind}, {}, content):
+            self._socket.write_message(json.dumps(part))
+
+    async def _read(self, kind: str) -> Json:
+        while True:
+            header, _, content = [json.loads(await self._frame()) for _ in range(3)]
+            for _ in range(2 * header.get("num_buffers", 0)):
+                await self._frame()
+            if header["msgtype"] == kind:
+                return dict(content)
 
 
 async def _download(url: str, kept: list[asyncio.StreamWriter]) -> bytes:

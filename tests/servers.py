@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -27,6 +28,9 @@ BIN = Path(sysconfig.get_path("scripts"))
 CTRL_C = pytest.param(
     "Ctrl+C",
     marks=pytest.mark.skipif(os.name == "nt", reason="Windows would send it to pytest as well"),
+)
+SIGHUP = pytest.param(
+    "SIGHUP", marks=pytest.mark.skipif(os.name == "nt", reason="Windows has none")
 )
 
 
@@ -80,6 +84,12 @@ def panel_serve(*flags, port=None, target="app"):
     return running(command, f"http://localhost:{port}/{Path(target).stem}")
 
 
+def panel_asgi(*flags, port=None):
+    if not find_spec("panel.io.asgi"):
+        pytest.skip("this Panel has no ASGI server")
+    return panel_serve("--server", "asgi", *flags, port=port)
+
+
 @contextmanager
 def static_site(folder):
     """Serves a folder as any static host would, from an origin other than the app's."""
@@ -122,20 +132,39 @@ def family(process):
     return [first, *first.children(recursive=True)]
 
 
+def of_each(processes, action):
+    """What `action` gives for each. A worker may end at any moment, and is then passed over."""
+    results = []
+    for process in processes:
+        with suppress(psutil.Error, OSError):  # Systems differ in how they say that.
+            results.append(action(process))
+    return results
+
+
 def workers_of(process):
     """Without the launcher that each has on Windows."""
-    found = []
-    for each in family(process):
-        with suppress(psutil.Error, OSError):  # It is only starting, or has ended.
-            if "batchlab.app.serving.worker" in each.cmdline() and not each.children():
-                found.append(each)
-    return found
+
+    def if_worker(each):
+        return "--multiprocessing-fork" in each.cmdline() and not each.children() and each
+
+    return list(filter(None, of_each(family(process), if_worker)))
+
+
+@contextmanager
+def paused(processes):
+    of_each(processes, psutil.Process.suspend)
+    try:
+        yield
+    finally:
+        of_each(processes, psutil.Process.resume)
 
 
 def stop(process, how):
     """For Ctrl+C it must lead a process group, since a terminal signals the whole group."""
     if how == "Ctrl+C":
         os.killpg(process.pid, signal.SIGINT)
+    elif how == "SIGHUP":
+        process.send_signal(signal.SIGHUP)
     else:
         {"SIGTERM": process.terminate, "SIGKILL": process.kill}[how]()
 

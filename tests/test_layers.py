@@ -1,9 +1,12 @@
 """The code lies in layers. The core stands alone, so it starts fast and also runs in a browser."""
 
 import ast
+import re
 import subprocess
 import sys
+import tomllib
 from graphlib import TopologicalSorter
+from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -115,3 +118,23 @@ def test_only_the_inspect_picture_loads_that_folder_when_imported():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "batchlab.core.simulator.fast.engine" in loaded
     assert not {"numpy", "panel", "bokeh", "batchlab.app"} & set(loaded)
+
+
+def test_every_package_that_is_imported_is_declared():
+    project = tomllib.loads(CORE.with_name("pyproject.toml").read_text("utf-8"))["project"]
+    extras, installed = project["optional-dependencies"], packages_distributions()
+
+    def undeclared(folders, requirements):
+        names = {re.match(r"[\w-]+", each)[0] for each in requirements}
+        paths = (path for folder in folders for path in CORE.with_name(folder).rglob("*.py"))
+        imported = {name.split(".")[0] for path in paths for name in imported_by(path)}
+        foreign = imported - {*sys.stdlib_module_names, "batchlab", *folders}
+        return {
+            module
+            for module in foreign
+            if names.isdisjoint(n.lower().replace("_", "-") for n in installed.get(module, ()))
+        }
+
+    assert undeclared(["core", "app"], project["dependencies"] + extras["images"]) == set()
+    tools = ["tests", "benchmarks", "docs"]
+    assert undeclared(tools, project["dependencies"] + extras["dev"]) == set()

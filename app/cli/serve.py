@@ -73,8 +73,7 @@ def run(args: argparse.Namespace) -> int:
     from batchlab.app.components.server import serve
 
     origins = network.as_browsers_send(args.allow_origin)
-    serve(site, prefix and f"/{prefix}", origins, procs, not args.no_browser, args.runtime)
-    return 0
+    return serve(site, prefix and f"/{prefix}", origins, procs, not args.no_browser, args.runtime)
 
 
 def _use_own_files(args: argparse.Namespace) -> None:

@@ -1,8 +1,7 @@
-"""Runs the page on Panel's server, on sockets that are already open."""
+"""Runs Panel's server with our handlers, on sockets that are already open."""
 
 import asyncio
 import os
-import re
 import signal
 import webbrowser
 from typing import Any
@@ -11,64 +10,82 @@ from bokeh.application.handlers.function import FunctionHandler
 from bokeh.server.server import BaseServer
 from bokeh.server.tornado import BokehTornado
 from panel.io.application import Application
-from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
-from tornado.web import StaticFileHandler
 
-from batchlab.app.components.page import open_page, warm_up
-from batchlab.app.serving import room
+from batchlab.app.components.page import open_page
+from batchlab.app.serving import handlers, room
+from batchlab.app.serving.connections import ClassroomServer
 from batchlab.app.serving.network import Site
-from batchlab.app.web import runtime
+from batchlab.app.web import layouts, runtime
+from batchlab.app.web.figures import figure_json
 
-
-class _RuntimeFile(StaticFileHandler):
-    def get_content_type(self) -> str:
-        """Browsers insist on these two, and Windows' registry may not know them."""
-        known = {"mjs": "text/javascript", "wasm": "application/wasm"}
-        return known.get(self.path.rpartition(".")[2]) or super().get_content_type()
+PING_EVERY_S = 30  # nginx closes a websocket that has been silent for 60.
+LOOK_EVERY_S = 0.2
 
 
 def serve(
     site: Site,
     prefix: str,
-    origins: list[str],
+    further_origins: list[str],
     procs: int,
     open_browser: bool,
     runtime_folder: str | None = None,
-) -> None:
-    routes: list[Any] = []
+) -> int:
+    """Returns once a signal has stopped it, with the exit status that a shell gives for that."""
     if runtime_folder:
         os.environ[runtime.ADDRESS_VARIABLE] = f"{prefix}/pyodide/"
-        names = "|".join(map(re.escape, runtime.FILES))
-        folder = {"path": os.path.abspath(runtime_folder)}
-        routes.append((f"/pyodide/({names})", _RuntimeFile, folder))
+    origins = [*site.origins, *further_origins]
+    settings = {
+        "prefix": prefix,
+        "extra_websocket_origins": origins,
+        "extra_patterns": handlers.routes(prefix, origins, runtime_folder),
+        "websocket_ping_interval": PING_EVERY_S,
+        "websocket_ping_timeout": 0,  # The answer may be stuck behind a slow upload.
+    }
+    # The first visitor should not wait for these, and forked processes share them.
+    figure_json("lane"), figure_json("chart"), layouts.layout("compare", "")
+    signals = _caught_signals()
     url = f"http://{site.own_host}:{site.port}{prefix}/"
-    warm_up()  # The first visitor should not wait for it, and forked processes share it.
-    # Nothing needs saving, and unwinding Bokeh's tasks prints warnings. Workers end by themselves.
-    signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     print(f"batchlab is at {url}  (Ctrl+C stops it)")
     if site.room_hosts:
         print(room.announce([f"{host}:{site.port}" for host in site.room_hosts], prefix))
     print(end="", flush=True)
-    parent = os.getpid()
-    is_first = all(os.fork() for _ in range(procs - 1))  # A child gets 0, and forks no more.
+    first, forks = os.getpid(), []
+    while len(forks) < procs - 1 and os.getpid() == first:
+        forks.append(os.fork())
+    is_first = os.getpid() == first
     if is_first and open_browser:
         webbrowser.open(url)
-    asyncio.run(_run(site, prefix, origins, routes, None if is_first else parent))
+
+    async def run() -> None:
+        server = _start(site, settings)
+        while not signals and (is_first or os.getppid() == first):
+            await asyncio.sleep(LOOK_EVERY_S)
+        server.unlisten()
+
+    asyncio.run(run())
+    for fork in forks if is_first else ():
+        os.kill(fork, signal.SIGTERM)
+        os.waitpid(fork, 0)
+    return 128 + min(signals, default=0)  # Each process stops its workers as Python exits.
 
 
-async def _run(
-    site: Site, prefix: str, origins: list[str], routes: list[Any], parent: int | None
-) -> None:
+def _start(site: Site, settings: dict[str, Any]) -> BaseServer:
     page = Application(FunctionHandler(open_page))  # type: ignore[no-untyped-call]
-    application = BokehTornado(
-        {"/": page},
-        prefix=prefix,
-        extra_websocket_origins=[*site.origins, *origins],
-        extra_patterns=routes,
-    )
-    http = HTTPServer(application, xheaders=True)
+    application = BokehTornado({"/app": page}, **settings)
+    http = ClassroomServer(application, xheaders=True)
     http.add_sockets(site.sockets)
-    BaseServer(IOLoop.current(), application, http).start()
-    while parent is None or os.getppid() == parent:  # A forked server ends with the first one.
-        await asyncio.sleep(0.5)
+    server = BaseServer(IOLoop.current(), application, http)
+    server.start()
+    return server
+
+
+def _caught_signals() -> list[int]:
+    """A list that gets each signal to stop. Under `nohup`, a hang-up is none."""
+    caught: list[int] = []
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        signal.signal(number, lambda number, _frame: caught.append(number))
+    return caught

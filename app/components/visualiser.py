@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import param
 from param.parameterized import Event, resolve_ref, resolve_value
 
-from batchlab.app.components.adapter import Bridge, update_keeping_links
+from batchlab.app.components.bridge import Bridge
 from batchlab.app.components.parameters import option_parameters, values_of
 from batchlab.app.web import layouts, resources, teaching
 from batchlab.app.web.replies import showing
@@ -88,9 +88,10 @@ class Visualiser(Bridge, _WithOptions):
         values = values_of(scenario) | {"scenario": scenario}
         values["comparison"] = compared(scenario, PAGE_LIMITS)
         self._followed = values  # So that `_assigned` can tell these from a user's assignments.
-        update_keeping_links(
-            self, {n: v for n, v in values.items() if v != getattr(self, n) or n == "scenario"}
-        )
+        changed = {n: v for n, v in values.items() if v != getattr(self, n) or n == "scenario"}
+        # A plain assignment would cut a link to a widget, and Param has no public way round that.
+        with param.parameterized._syncing(self, list(changed)), param.edit_constant(self):
+            self.param.update(changed)
 
     def _assigned(self, *events: Event) -> None:
         assigned = {e.name: e.new for e in events if e.new is not self._followed[e.name]}

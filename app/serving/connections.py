@@ -13,6 +13,7 @@ IDLE_S = 5  # Tornado waits an hour for the next request. Downloads and websocke
 MOST_OPEN_FILES = 10_240  # macOS starts a program with 256, and may refuse it more than this.
 # On Windows, Tornado watches sockets with select(), and stops for good if there are more than 512.
 MOST_WINDOWS_SOCKETS = 480
+ON_WINDOWS = sys.platform == "win32"
 LOOK_EVERY_S = 0.05
 
 
@@ -21,18 +22,18 @@ class Turnstile:
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self.inside: set[IOStream] = set()
+        self._inside: set[IOStream] = set()
         self._turn = asyncio.Lock()
 
     async def admit(self, stream: IOStream) -> None:
         async with self._turn:
             while self._is_full():
                 await asyncio.sleep(LOOK_EVERY_S)
-            self.inside.add(stream)
+            self._inside.add(stream)
 
     def _is_full(self) -> bool:
-        self.inside = {stream for stream in self.inside if not stream.closed()}
-        return len(self.inside) >= self._most
+        self._inside = {stream for stream in self._inside if not stream.closed()}
+        return len(self._inside) >= self._most
 
 
 async def is_asking(stream: IOStream) -> bool:
@@ -48,23 +49,18 @@ async def is_asking(stream: IOStream) -> bool:
     return False
 
 
-def make_room() -> None:
-    """Changes Tornado's class, since `panel serve` has made its server before any of this runs."""
-    raise_open_files_limit()
-    start_serving, turnstile = HTTPServer.handle_stream, Turnstile(MOST_WINDOWS_SOCKETS)
+class ClassroomServer(HTTPServer):
+    def initialize(self, *args: Any, **settings: Any) -> None:
+        raise_open_files_limit()
+        super().initialize(*args, idle_connection_timeout=IDLE_S, **settings)
+        self._turnstile = Turnstile(MOST_WINDOWS_SOCKETS) if ON_WINDOWS else None
 
-    async def handle_stream(server: HTTPServer, stream: IOStream, address: Any) -> None:
-        server.conn_params.header_timeout = IDLE_S
-        if sys.platform == "win32":
+    async def handle_stream(self, stream: IOStream, address: Any) -> None:  # type: ignore[override]
+        if self._turnstile:
             if not await is_asking(stream):
-                stream.close()
-                return
-            # Under `panel serve`, the first visitors came in before there was a turnstile.
-            turnstile.inside.update(connection.stream for connection in server._connections)
-            await turnstile.admit(stream)  # Tornado does not watch a socket until it reads from it.
-        start_serving(server, stream, address)
-
-    HTTPServer.handle_stream = handle_stream  # type: ignore[assignment, method-assign]
+                return stream.close()
+            await self._turnstile.admit(stream)  # Tornado watches a socket only once it reads it.
+        return super().handle_stream(stream, address)
 
 
 def raise_open_files_limit() -> None:

@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from batchlab.app.serving import queues
-from batchlab.app.serving.queues import BACKGROUND, LONG, QUICK, SMALL, JobQueue
-from batchlab.app.serving.runs import simulated
+from batchlab.app.serving.queues import BACKGROUND, LONG, QUICK, SMALL, WorkQueue, simulated
 from batchlab.app.web import layouts
 from batchlab.core.presentation import pictures
 from batchlab.core.presentation.charts.tradeoffs import knee_picture
@@ -20,8 +19,8 @@ from batchlab.core.results.studies import Job, knee_study
 
 T = TypeVar("T")
 
-BY_SIZE: tuple[JobQueue, ...] = (SMALL, QUICK, LONG)
-UNHURRIED: tuple[JobQueue, ...] = (BACKGROUND, LONG)
+BY_SIZE: tuple[WorkQueue, ...] = (SMALL, QUICK, LONG)
+UNHURRIED: tuple[WorkQueue, ...] = (BACKGROUND, LONG)
 REDRAW_S = 0.3
 REDRAW_SHARE = 0.05  # Of the event loop's time, for all visitors' unfinished charts together.
 
@@ -94,6 +93,6 @@ async def layout(state: State) -> str:
 
 
 async def run_job(job: Job[T]) -> T:
-    """The small queue's workers are already running, and its jobs are too short to hold up much."""
+    """The small queue's workers are already running, and its work is too short to hold up much."""
     by_size = (SMALL, *UNHURRIED)
     return await simulated(job.scenario, by_size, pictures.study_job, job, can_wait=True)

@@ -1,7 +1,7 @@
 """Keeps simulation off the server's event loop, so that no visitor holds up the others.
 
 Threads would share the interpreter's lock with the loop, so the work goes to processes. Each
-size of job has a queue with a worker of its own, so small jobs never wait behind large ones.
+size of work has a queue with workers of its own, so a small run never waits behind a large one.
 """
 
 import asyncio
@@ -20,39 +20,33 @@ from batchlab.app.serving.cache import Results
 from batchlab.app.serving.worker import Worker
 from batchlab.core.errors import InputError, SchedulerError, TooLargeError
 from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
+from batchlab.core.inputs.own_scheduler import SchedulerFunction, SchedulerSource
+from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")
 
 CACHE_BYTES = 40_000_000  # Holds every picture of a class that does the slots exercise.
-GRACE_S = 1  # A job that no one waits for may run this much longer: a new worker costs as much.
 
 
 @dataclass(order=True)
-class _Job:
-    """Jobs sort into the order in which they run."""
+class _Ticket:
+    """A place in a queue, for all who wait for the same work. Tickets sort into their turns."""
 
     can_wait: bool
-    work: Callable[[], Any] | None = field(compare=False)
+    work: Callable[[], Any] | None = field(compare=False)  # None once no one waits for it.
     number: int = field(default_factory=itertools.count().__next__)
     future: "Future[Any]" = field(default_factory=Future, compare=False)
     waiters: int = field(default=0, compare=False)
-    worker: Worker | None = field(default=None, compare=False)
 
     def run_on(self, worker: Worker) -> None:
         if (work := self.work) and self.future.set_running_or_notify_cancel():
-            self.worker = worker
             try:
-                self.future.set_result(worker.run(work, lambda: self.work is not None))
+                self.future.set_result(worker.run(work, is_wanted=lambda: self.work is not None))
             except Exception as error:
                 self.future.set_exception(error)
 
-    def abandon(self) -> None:
-        """Should this hit the worker's next job instead, that one is simply tried again."""
-        if self.future.running() and self.worker:
-            self.worker.interrupt()
 
-
-class JobQueue:
+class WorkQueue:
     def __init__(
         self,
         limits: Limits,
@@ -64,20 +58,20 @@ class JobQueue:
         """A worker ends after `idle_s` without work, which gives its memory back."""
         self.limits, self._most_s = limits, most_s
         self._niceness, self._idle_s, self._most_workers = niceness, idle_s, most_workers
-        self._queue: PriorityQueue[_Job] = PriorityQueue()
+        self._queue: PriorityQueue[_Ticket] = PriorityQueue()
         self.workers: list[Worker] = []
 
     @property
     def is_behind(self) -> bool:
-        """Whether a job is waiting for a worker."""
+        """Whether any work is waiting for a worker."""
         return not self._queue.empty()
 
-    def submit(self, job: _Job) -> None:
+    def submit(self, ticket: _Ticket) -> None:
         """Workers are added only when needed. Their threads would not survive the server's fork."""
         if not self.workers or (self.is_behind and len(self.workers) < self._most_workers):
             self.workers.append(worker := Worker(self._niceness, self._most_s))
             threading.Thread(target=self._feed, args=(worker,), daemon=True).start()
-        self._queue.put(job)
+        self._queue.put(ticket)
 
     def _feed(self, worker: Worker) -> None:
         while True:
@@ -88,37 +82,46 @@ class JobQueue:
 
 
 # A slider's picture takes some milliseconds, so a whole class keeps a core busy.
-SMALL = JobQueue(Limits(40, 1500, 300, 3000, 5000), idle_s=None, most_workers=2)
-QUICK = JobQueue(Limits(2000, 600_000, 12_000, 30_000, 100_000), niceness=5, most_workers=2)
-BACKGROUND = JobQueue(QUICK.limits, niceness=19, most_workers=2)
-LONG = JobQueue(PAGE_LIMITS, niceness=15)
-OWN_CODE = JobQueue(PAGE_LIMITS, niceness=5, most_workers=2, most_s=15)
+SMALL = WorkQueue(Limits(40, 1500, 300, 3000, 5000), idle_s=None, most_workers=2)
+QUICK = WorkQueue(Limits(2000, 600_000, 12_000, 30_000, 100_000), niceness=5, most_workers=2)
+BACKGROUND = WorkQueue(QUICK.limits, niceness=19, most_workers=2)
+LONG = WorkQueue(PAGE_LIMITS, niceness=15)
+OWN_CODE = WorkQueue(PAGE_LIMITS, niceness=5, most_workers=2, most_s=15)
 
-_jobs: dict[Hashable, _Job] = {}
+_tickets: dict[Hashable, _Ticket] = {}
 _results = Results(CACHE_BYTES)
 
 
-async def within_limits(
-    queues: tuple[JobQueue, ...], work: Callable[..., T], *args: Hashable, can_wait: bool = False
+async def simulated(
+    scenario: Scenario,
+    by_size: tuple[WorkQueue, ...],
+    work: Callable[..., T],
+    *args: Hashable,
+    can_wait: bool = False,
 ) -> T:
     """`work(*args, limits)`, in the first of these queues whose limits it keeps to."""
-    for queue in queues[:-1]:
-        with suppress(TooLargeError):
-            return await shared(queue, work, *args, queue.limits, can_wait=can_wait)
-    return await shared(queues[-1], work, *args, queues[-1].limits, can_wait=can_wait)
+    kinds = {type(side.scheduler) for side in scenario.sides}
+    if SchedulerFunction in kinds:  # A notebook's function does not exist in another process.
+        return work(*args, PAGE_LIMITS)
+    *smaller, largest = (OWN_CODE,) if SchedulerSource in kinds else by_size
+    for queue in smaller:
+        if scenario.requests <= queue.limits.requests:  # Or a worker would start only to refuse.
+            with suppress(TooLargeError):
+                return await shared(queue, work, *args, queue.limits, can_wait=can_wait)
+    return await shared(largest, work, *args, largest.limits, can_wait=can_wait)
 
 
 async def shared(
-    queue: JobQueue, work: Callable[..., T], *args: Hashable, can_wait: bool = False
+    queue: WorkQueue, work: Callable[..., T], *args: Hashable, can_wait: bool = False
 ) -> T:
-    """A class that asks for the same thing at once gets one job, and then its cached result.
+    """A class that asks for the same thing at once gets it made once, and then from the cache.
 
-    A job that `can_wait` lets all others in its queue go first.
+    Work that `can_wait` lets all else in its queue go first.
     """
     key = (work, *args)
     if (result := _results.get(key)) is None:
         try:
-            result = await _wait_for(key, queue, _Job(can_wait, partial(work, *args)))
+            result = await _wait_for(key, queue, _Ticket(can_wait, partial(work, *args)))
         except (TooLargeError, SchedulerError) as error:
             result = copy(error)  # Kept too, or each asker would queue up to hear it again.
         _results.add(key, result)
@@ -128,25 +131,24 @@ async def shared(
     return found
 
 
-async def private(queue: JobQueue, work: Callable[..., T], *args: Any) -> T:
+async def private(queue: WorkQueue, work: Callable[..., T], *args: Any) -> T:
     """Neither shared with other visitors nor kept."""
-    result: T = await _wait_for(object(), queue, _Job(False, partial(work, *args)))
+    result: T = await _wait_for(object(), queue, _Ticket(False, partial(work, *args)))
     return result
 
 
-async def _wait_for(key: Hashable, queue: JobQueue, new: _Job) -> Any:
-    job = _jobs.setdefault(key, new)
-    if job is new:
-        queue.submit(job)
-    job.waiters += 1
-    result = asyncio.wrap_future(job.future)
+async def _wait_for(key: Hashable, queue: WorkQueue, new: _Ticket) -> Any:
+    ticket = _tickets.setdefault(key, new)
+    if ticket is new:
+        queue.submit(ticket)
+    ticket.waiters += 1
+    result = asyncio.wrap_future(ticket.future)
     result.add_done_callback(lambda done: done.cancelled() or done.exception())  # Mark it as seen.
     try:
         return await asyncio.shield(result)
     finally:
-        job.waiters -= 1
-        if not job.waiters:
-            if not job.future.cancel() and job.future.running():
-                asyncio.get_running_loop().call_later(GRACE_S, job.abandon)
-            job.work = None  # It may stay in the queue for long, and may hold a whole upload.
-            del _jobs[key]
+        ticket.waiters -= 1
+        if not ticket.waiters:
+            ticket.future.cancel()
+            ticket.work = None  # It may stay in the queue for long, and may hold a whole upload.
+            del _tickets[key]

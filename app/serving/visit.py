@@ -1,34 +1,34 @@
-"""One visitor: turns each message from their browser into replies. It knows nothing of Panel."""
+"""One visitor of a server or a notebook, whose runs go to the workers."""
 
 import asyncio
 import base64
 import json
 import logging
 import re
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from batchlab.app.serving import drawing, queues, room, uploads, watched
 from batchlab.app.serving.queues import BACKGROUND, LONG, QUICK
-from batchlab.app.serving.runs import simulated
 from batchlab.app.web import export, runtime, teaching
 from batchlab.app.web.replies import layout_key, showing
-from batchlab.core.errors import InputError, SchedulerError, TooLargeError
-from batchlab.core.inputs.traffic import Trace
+from batchlab.core.errors import SchedulerError, TooLargeError
 from batchlab.core.presentation import pictures
 from batchlab.core.presentation.charts.seeds import standing
+from batchlab.core.presentation.dispatcher import Dispatcher, Message, Reply, told
 from batchlab.core.presentation.own_values import Own
 from batchlab.core.presentation.standalone import NOTHING_PACKED
-from batchlab.core.presentation.state import State, fallbacks, past_the_limit, resolve
+from batchlab.core.presentation.state import State, past_the_limit, resolve
 from batchlab.core.presentation.views import explore
 from batchlab.core.presentation.views.inspect import NOT_YET
 from batchlab.core.presentation.views.real_run import fitted
 from batchlab.core.results.studies import Exploration, seed_study
 from batchlab.core.scenarios.model_configs import read_config
+from batchlab.core.scenarios.scenario import Scenario
 
-Message = dict[str, Any]  # From a browser, and so not to be trusted to have any shape.
+T = TypeVar("T")
 
 SETTLE_S = 0.4  # Sweeps wait this long, so that a drag does not start one at every notch.
 REST_S = 1  # And a seed's rank this long, so that stepping through values does not either.
@@ -37,18 +37,18 @@ CROWD = 5  # If this many other pictures are asked for meanwhile, a whole class 
 SETTLE_IN_CROWD_S = 3
 MOST_OWN = 8
 QUICK_UPLOAD_BYTES = 100_000
+DEFLATE_LEVEL = 3  # Level 5 takes the event loop twice as long, and saves under a tenth.
 
 _DOWNLOADS = ("page", "requests", "sweeps")
 
 _log = logging.getLogger("batchlab")
 
 
-class Visit:
+class Visit(Dispatcher):
     _pictures_asked = 0  # By all visitors together.
 
-    def __init__(self, send: Callable[[str], None], trace: Trace | None = None) -> None:
-        self._send, self.trace = send, trace
-        self.own: tuple[Own, ...] = ()
+    def __init__(self, send: Callable[[str], None]) -> None:
+        super().__init__(send, teaching.exhibits)
         self.state: State | None = None
         self._tasks: dict[str, asyncio.Task[Any]] = {}
         self._executing: tuple[object, ...] = ()
@@ -57,8 +57,8 @@ class Visit:
         """A new message cancels whatever an earlier one for the same thing is still doing."""
         message = json.loads(text)
         thing = f"answer to {message['kind']}{message.get('what', '')}"
-        if message["kind"] in _HANDLERS and message.get("what", "") in ("", *_DOWNLOADS):
-            self._start(thing, self._answer(message))
+        if hasattr(self, f"on_{message['kind']}") and message.get("what", "") in ("", *_DOWNLOADS):
+            self._start(thing, self.answer(message))
 
     def _start(self, thing: str, work: Coroutine[Any, Any, Any]) -> None:
         if earlier := self._tasks.get(thing):
@@ -70,23 +70,24 @@ class Visit:
         for task in self._tasks.values():
             task.cancel()
 
-    async def _answer(self, message: Message) -> None:
-        def reply(**fields: Any) -> None:
-            self._send(json.dumps({"kind": message["kind"], "id": message["id"], **fields}))
-
+    async def answer(self, message: Message) -> None:
         try:
-            await _HANDLERS[message["kind"]](self, message, reply)
-        except InputError as error:
-            reply(error=str(error), header=getattr(error, "header", ()))
+            await super().answer(message)
         except Exception:
             _log.exception("A request failed")
-            reply(error="The server could not do that; its log says why.")
+            self.reply_to(message, error="The server could not do that; its log says why.")
 
-    async def _show(self, message: Message, reply: Callable[..., None]) -> None:
+    def own_for(self, message: Message) -> tuple[Own, ...]:
+        return self.own + watched.current()
+
+    async def simulated(self, work: Callable[..., T], scenario: Scenario, *args: Hashable) -> T:
+        return await queues.simulated(scenario, drawing.BY_SIZE, work, scenario, *args)
+
+    async def on_show(self, message: Message, reply: Reply) -> None:
         Visit._pictures_asked += 1
         if "watch" not in self._tasks:
-            self._start("watch", watched.on_each_save(lambda: self._send('{"kind": "stale"}')))
-        state, picture = await self._picture_or_fallback(message)
+            self._start("watch", watched.on_each_save(lambda: self.send('{"kind": "stale"}')))
+        state, picture = await self.picture_or_fallback(message)
         is_same_question = self.state and _question(self.state) == _question(state)
         self.state = state
         html = None if message.get("layout") == layout_key(state) else await drawing.layout(state)
@@ -112,37 +113,17 @@ class Visit:
         if Visit._pictures_asked - before >= CROWD:
             await asyncio.sleep(SETTLE_IN_CROWD_S)
 
-    def _state_of(self, message: Message, own: tuple[Own, ...] | None = None) -> State:
-        """A trace is set aside while its visitor looks at a preset."""
-        trace = None if message.get("aside") else self.trace
-        own = own or self.own + watched.current()
-        return resolve(
-            message["query"], message.get("changes", ()), teaching.exhibits(), trace, own
-        )
-
-    async def _picture_or_fallback(self, message: Message) -> tuple[State, str]:
-        state, asked = self._state_of(message), (message["query"], message["changes"])
+    async def picture_or_fallback(self, message: Message) -> tuple[State, str]:
         try:
-            return state, await self._picture(state, bool(message.get("may_be_still")))
+            return await super().picture_or_fallback(message)
         except SchedulerError as error:
-            others = (
-                o._replace(value="engine") if o.option == "scheduler" else o for o in state.own
-            )
-            state = self._state_of(message, tuple(others))
-            told = f"{error.place}: " * bool(error.place) + error.sentence
-            alerts = (
-                *state.alerts,
-                f"{told} Until that is mended, the engine's own rule is shown.",
-            )
-            return replace(state, alerts=alerts), await self._picture(state)
-        except TooLargeError as error:
-            *earlier, defaults = fallbacks(*asked, teaching.exhibits(), state, error)
-        for state in earlier:
-            with suppress(TooLargeError):
-                return state, await self._picture(state)
-        return defaults, await self._picture(defaults)
+            alert = f"{told(error)} Until that is mended, the engine's own rule is shown."
+        own = self.own_for(message)
+        others = (o._replace(value="engine") if o.option == "scheduler" else o for o in own)
+        state = self.state_of(message, tuple(others))
+        return replace(state, alerts=(*state.alerts, alert)), await self.picture(state)
 
-    async def _picture(self, state: State, may_be_still: bool = False) -> str:
+    async def picture(self, state: State, may_be_still: bool = False) -> str:
         """A run's execution is a task of its own, so that stepping on does not cancel it."""
         if state.exhibit.picture != "inspect":
             return await drawing.picture(state, may_be_still)
@@ -154,7 +135,7 @@ class Visit:
             await asyncio.wait([execution], timeout=0 if BACKGROUND.is_behind else EXECUTION_S)
         return await drawing.step(state, execution.result() if execution.done() else NOT_YET)
 
-    async def _upload(self, message: Message, reply: Callable[..., None]) -> None:
+    async def on_upload(self, message: Message, reply: Reply) -> None:
         """The trace is kept only once it has been read and has run. No file at all removes it."""
         trace = None
         if "data" in message:
@@ -162,8 +143,8 @@ class Visit:
             asked = (message["data"], name, query.get("requests"), query.get("columns"))
             queue = QUICK if len(message["data"]) <= QUICK_UPLOAD_BYTES else LONG
             trace = await queues.private(queue, uploads.read, *asked)
-            own = self.own + watched.current()
-            state = resolve(message["query"], {"trace": None}, teaching.exhibits(), trace, own)
+            own = self.own_for(message)
+            state = resolve(message["query"], {"trace": None}, self.scenes(), trace, own)
             try:
                 await drawing.picture(state)
             except TooLargeError as error:
@@ -171,7 +152,7 @@ class Visit:
         self.trace = trace
         reply()
 
-    async def _model(self, message: Message, reply: Callable[..., None]) -> None:
+    async def on_model(self, message: Message, reply: Reply) -> None:
         """A config joins this visitor's menu of models, under its file's name."""
         name = re.sub(r"[,:\s]+", " ", message["name"][:60]).strip()
         model = read_config(base64.b64decode(message["data"]), name)
@@ -179,52 +160,37 @@ class Visit:
         self.own = (*others, Own("model", str(model), model))[-MOST_OWN:]
         reply(name=str(model))
 
-    async def _fit(self, message: Message, reply: Callable[..., None]) -> None:
-        scenario = self._state_of(message).scenario
-        reply(**await simulated(scenario, (LONG,), fitted, scenario))
+    async def on_fit(self, message: Message, reply: Reply) -> None:
+        scenario = self.state_of(message).scenario
+        reply(**await queues.simulated(scenario, (LONG,), fitted, scenario))
 
-    async def _download(self, message: Message, reply: Callable[..., None]) -> None:
-        state = self._state_of(message)
-        if message["what"] == "sweeps":
+    async def on_download(self, message: Message, reply: Reply) -> None:
+        if message["what"] == "requests":
+            await super().on_download(message, reply)
+        elif message["what"] == "sweeps":
+            state = self.state_of(message)
             exploration = Exploration(state.scenario, state.settings.target, drawing.run_job)
             await exploration.run()
             reply(text=explore.exploration_csv(exploration))
-        elif message["what"] == "requests":
-            scenario = state.scenario
-            reply(text=await simulated(scenario, (QUICK, LONG), pictures.requests_table, scenario))
         else:
-            saved = export.exportable(state)
+            saved = export.exportable(self.state_of(message))
             drawn = [await drawing.finished_picture(each) for _, each in export.variants(saved)]
             reply(text=export.page(saved, drawn, await drawing.layout(saved)))
 
-    async def _steps(self, message: Message, reply: Callable[..., None]) -> None:
-        state = self._state_of(message)
-        asked = (state.scenario, state.settings, float(message["at"]))
-        reply(steps=await simulated(state.scenario, drawing.BY_SIZE, pictures.steps_near, *asked))
-
-    async def _address(self, message: Message, reply: Callable[..., None]) -> None:
+    async def on_address(self, message: Message, reply: Reply) -> None:
         link = room.for_the_room(message["link"])
         reply(link=link, qr=room.qr_code(link), local=room.is_local(link))
 
-    async def _python(self, message: Message, reply: Callable[..., None]) -> None:
+    async def on_python(self, message: Message, reply: Reply) -> None:
         """What a browser needs to run its visitor's code itself. That code is never sent here."""
         reply(**runtime.setup(NOTHING_PACKED, runtime.address()))
 
-    async def _ping(self, message: Message, reply: Callable[..., None]) -> None:
+    async def on_ping(self, message: Message, reply: Reply) -> None:
         reply()
 
 
-_HANDLERS = {
-    "show": Visit._show,
-    "upload": Visit._upload,
-    "model": Visit._model,
-    "fit": Visit._fit,
-    "download": Visit._download,
-    "steps": Visit._steps,
-    "address": Visit._address,
-    "python": Visit._python,
-    "ping": Visit._ping,
-}
+def deflated(reply: str) -> bytes:
+    return zlib.compress(reply.encode(), DEFLATE_LEVEL)
 
 
 def _question(state: State) -> tuple[str, str]:

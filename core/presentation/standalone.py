@@ -2,93 +2,75 @@
 
 import json
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from batchlab.core.coursework.challenges import CHALLENGES
 from batchlab.core.coursework.marking import mark
 from batchlab.core.errors import SchedulerError, TooLargeError
 from batchlab.core.inputs.hardware import Model
-from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.inputs.traffic import Trace
+from batchlab.core.presentation.dispatcher import Dispatcher, Message, Reply
 from batchlab.core.presentation.last_run import forget
 from batchlab.core.presentation.own_values import IN_THE_LAB, Own
-from batchlab.core.presentation.pictures import draw, requests_table, steps_near
-from batchlab.core.presentation.state import Exhibit, State, fallbacks, resolve
+from batchlab.core.presentation.state import Exhibit, State
+from batchlab.core.results.studies import finish
 
 NOTHING_PACKED = '{"scenes": {}, "trace": null, "own": []}'
 
 _OWN_KINDS = {"scheduler": SchedulerSource, "model": Model}
 
-Message = Mapping[str, Any]
 
+class Standalone(Dispatcher):
+    """Only here may a message bring code to run: it is the visitor's own, in their own browser."""
 
-class Standalone:
     def __init__(self, packed: str) -> None:
         """`packed` is the JSON that `pack` wrote."""
         saved = json.loads(packed, object_hook=_with_tuples)
-        self._scenes = {name: Exhibit(**exhibit) for name, exhibit in saved["scenes"].items()}
-        self._trace = Trace(**saved["trace"]) if saved["trace"] else None
-        self._own = [
-            Own(option, name, _OWN_KINDS[option](**fields)) for option, name, fields in saved["own"]
-        ]
+        scenes = {name: Exhibit(**exhibit) for name, exhibit in saved["scenes"].items()}
+        trace = Trace(**saved["trace"]) if saved["trace"] else None
+        own = (Own(kind, name, _OWN_KINDS[kind](**fields)) for kind, name, fields in saved["own"])
+        self._replies: list[str] = []
+        super().__init__(self._replies.append, lambda: scenes, trace, tuple(own))
 
-    def answer(self, request: str) -> str:
-        asked = json.loads(request)
+    def answer_now(self, message: str) -> str:
         try:
-            return json.dumps(self._answer(asked))
-        except SchedulerError as error:
-            return json.dumps({"error": f"{error.place}: {error.sentence}"})
+            finish(self.answer(json.loads(message)))
+            return self._replies.pop()
         finally:  # Or a line that was not ended would turn up in the next run's output.
             sys.stdout.flush()
             sys.stderr.flush()
 
-    def _answer(self, asked: Message) -> Message:
-        state = self._state(asked, asked.get("code"))
-        match asked["kind"]:
-            case "steps":
-                return {
-                    "steps": steps_near(state.scenario, state.settings, asked["at"], PAGE_LIMITS)
-                }
-            case "download":
-                return {"text": requests_table(state.scenario, PAGE_LIMITS)}
-            case "mark":
-                return asdict(mark(_source(asked["code"]), CHALLENGES[asked["challenge"]]))
-        return self._in_the_lab(asked, state) if "code" in asked else self._shown(asked, state)
+    def own_for(self, message: Message) -> tuple[Own, ...]:
+        if "code" in message:
+            return (*self.own, Own(IN_THE_LAB, "lab", _source(message["code"])))
+        return self.own
 
-    def _state(self, asked: Message, code: str | None) -> State:
-        own = self._own + ([] if code is None else [Own(IN_THE_LAB, "lab", _source(code))])
-        trace = None if asked["aside"] else self._trace
-        return resolve(asked["query"], asked.get("changes", ()), self._scenes, trace, own)
+    async def on_mark(self, message: Message, reply: Reply) -> None:
+        reply(**asdict(mark(_source(message["code"]), CHALLENGES[message["challenge"]])))
 
-    def _shown(self, asked: Message, state: State) -> Message:
-        try:
-            return _reply(state)
-        except TooLargeError as error:
-            changes = asked.get("changes", ())
-            *earlier, defaults = fallbacks(asked["query"], changes, self._scenes, state, error)
-        for state in earlier:
-            with suppress(TooLargeError):
-                return _reply(state)
-        return _reply(defaults)
+    async def on_show(self, message: Message, reply: Reply) -> None:
+        if "code" in message:
+            await self._show_in_the_lab(message, reply)
+        else:
+            await super().on_show(message, reply)
 
-    def _in_the_lab(self, asked: Message, state: State) -> Message:
+    async def _show_in_the_lab(self, message: Message, reply: Reply) -> None:
         """After a mistake the reference is still drawn, beside a starter that the page hides."""
-        if asked.get("afresh"):
+        if message.get("afresh"):
             forget()  # So that what the code prints is printed again.
+        state = self.state_of(message)
         try:
-            return _reply(state)
+            reply(state=state.for_controls(), picture=await self.picture(state))
+            return
         except SchedulerError as error:
-            mistake = {"sentence": error.sentence, "line": error.line}
+            sentence, line = error.sentence, error.line
         except TooLargeError:
-            mistake = {
-                "sentence": "The run takes far too many steps; do more in each.",
-                "line": None,
-            }
-        return {**_reply(self._state(asked, None)), "mistake": mistake}
+            sentence, line = "The run takes far too many steps; do more in each.", None
+        starter = {name: value for name, value in message.items() if name != "code"}
+        await super().on_show(starter, partial(reply, mistake={"sentence": sentence, "line": line}))
 
 
 def pack(state: State) -> str:
@@ -104,11 +86,6 @@ def pack(state: State) -> str:
 
 def _source(code: str) -> SchedulerSource:
     return SchedulerSource("your scheduler", code)
-
-
-def _reply(state: State) -> Message:
-    picture = draw(state.scenario, state.settings, state.exhibit, PAGE_LIMITS)
-    return {"state": state.for_controls(), "picture": picture}
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

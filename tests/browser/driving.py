@@ -23,12 +23,11 @@ def settled(page):
 
 
 def replies_to(page):
-    """A list that gets each of the server's messages from now on. Bokeh's own are text."""
+    """A list that gets each of the server's messages from now on, under `batchlab serve`."""
     replies = []
 
     def note(frame):
-        if isinstance(frame, bytes):
-            replies.append(json.loads(zlib.decompress(frame)))
+        replies.append(json.loads(zlib.decompress(frame)))
 
     page.on("websocket", lambda socket: socket.on("framereceived", note))
     return replies

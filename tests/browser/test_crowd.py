@@ -23,8 +23,8 @@ BOKEH = "**/bokeh.min.js*"
 ALWAYS_BEHIND = """
 import sys
 from batchlab.app.cli import main
-from batchlab.app.serving.queues import JobQueue
-JobQueue.is_behind = True
+from batchlab.app.serving.queues import WorkQueue
+WorkQueue.is_behind = True
 main(["serve", "--no-browser", "--port", sys.argv[1]])
 """
 

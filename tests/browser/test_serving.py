@@ -116,7 +116,7 @@ def test_plain_panel_serves_a_room_within_the_limits(browser, page):
         assert "Traceback" not in server.log
 
 
-@pytest.mark.parametrize("serve", [servers.batchlab_serve, panel_as_documented])
+@pytest.mark.parametrize("serve", [servers.batchlab_serve, panel_as_documented, servers.panel_asgi])
 def test_the_page_comes_back_after_a_restart(page, serve):
     port = servers.free_port()
     with serve(port=port) as server:
@@ -131,6 +131,13 @@ def test_the_page_comes_back_after_a_restart(page, serve):
 
 def is_about_the_outage(problem):
     return re.search(r"net::ERR_CONNECTION|not connected|Lost websocket", problem)
+
+
+def test_plain_panel_says_when_it_refuses_the_pages_address(page):
+    with servers.panel_serve("--allow-websocket-origin", "room.test") as server:
+        page.goto(server.url)
+        expect(page.get_by_role("alert")).to_contain_text("accepts only the addresses")
+    page.problems[:] = [each for each in page.problems if not re.search("(?i)websocket", each)]
 
 
 def test_a_change_over_a_dead_socket_is_noticed_and_kept(page, relayed):
@@ -153,15 +160,9 @@ def test_a_server_that_only_paused_is_not_reloaded(page, relayed):
     visit(page, relayed.url, "slots=7")
     loads = []
     page.on("load", loads.append)
-    family = servers.family(relayed.server.process)
-    for process in family:
-        process.suspend()
-    try:
+    with servers.paused(servers.family(relayed.server.process)):
         slider(page, "Slots").press("ArrowRight")
         expect_lost(page)
-    finally:
-        for process in family:
-            process.resume()
     expect_back(page, slots=8)
     assert not loads
 

@@ -1,4 +1,4 @@
-"""The main path, under both ways of serving the page."""
+"""The main path, under each way of serving the page."""
 
 import pytest
 from playwright.sync_api import expect
@@ -6,11 +6,13 @@ from playwright.sync_api import expect
 from tests import servers
 from tests.browser.driving import (
     counter,
+    download,
     expect_figures_of,
     expect_nothing_to_stick_out,
     query_of,
     settled,
     slider,
+    upload,
     visit,
 )
 
@@ -26,13 +28,18 @@ HEADINGS = {
 }
 
 
-@pytest.fixture(scope="module", params=["batchlab_serve", "panel_serve"])
+@pytest.fixture(
+    scope="module", params=["batchlab_serve", "its_panel_app", "panel_serve", "panel_asgi"]
+)
 def url(request):
     if request.param == "batchlab_serve":
         yield request.getfixturevalue("app").url
+    elif request.param == "its_panel_app":
+        yield request.getfixturevalue("app").url + "app"
     else:
-        with servers.panel_serve() as server:
+        with getattr(servers, request.param)() as server:
             yield server.url
+            assert "Traceback" not in server.log
 
 
 def test_each_slider_changes_the_picture_and_the_link(page, url):
@@ -85,6 +92,12 @@ def test_too_large_a_run_gets_the_command_line(page, url):
         "batchlab compare --requests 500000 --slots 64"
     )
     expect_figures_of(page)
+
+
+def test_a_file_goes_up_and_one_comes_down(page, url):
+    upload(visit(page, url), "two.csv", b"prompt_tokens,output_tokens\n10,5\n20,9\n")
+    expect(page.locator("h1")).to_contain_text("2 requests")
+    assert len(download(settled(page), "CSV").read_text("utf-8").splitlines()) == 1 + 2 * 2
 
 
 def test_every_view_opens(page, url):

@@ -1,8 +1,11 @@
-// A backend over a Panel component's messages.
+// A backend over a Panel component's messages. app/components/bridge.py is the other end.
+import { inflatingFor } from "./inflating.js";
 
-/** @param {any} model @returns {import("./client.js").Backend} */
+/** @param {Promise<any>} model The component's @returns {import("./client.js").Backend} */
 export function bridgeTo(model) {
-  const backend = { send: (message) => model.send_msg(JSON.stringify(message)) };
-  model.on("msg:custom", (text) => backend.onmessage(JSON.parse(text)));
+  const backend = { send: async (message) => (await model).send_msg(JSON.stringify(message)) };
+  const receive = inflatingFor(backend);
+  const bytesOf = (base64) => Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
+  model.then(({ on }) => on("msg:custom", (text) => receive(bytesOf(text))));
   return backend;
 }

@@ -1,6 +1,8 @@
 // When the connection drops, says so, and reloads once the server answers: the URL has the state.
 import { addressOf } from "./address.js";
 
+/** @typedef {import("./client.js").Backend & {admitted: Promise<any>, lost: Promise<any>}} Connection */
+
 const SILENCE_MS = 6000;
 const RETRY_MS = 1500;
 const HIDDEN_TICK_MS = 90000; // A hidden tab's timers may run only once a minute.
@@ -9,11 +11,12 @@ const REFUSED =
   "The server is running, but will not talk to this page. It accepts only the addresses that it " +
   "was started with, and a proxy must let websockets through. Its log may say more.";
 
-/** @param {import("../app.js").App} app @param {{socket: WebSocket, isAdmitted: boolean}} backend */
-export function wireReconnection(app, backend) {
+/** @param {import("../app.js").App} app @param {Connection} connection */
+export function wireReconnection(app, { admitted, lost }) {
   const { client } = app;
-  // A static file, since asking for the page itself would make the server build one.
-  const bokeh = document.querySelector("[data-bokeh]");
+  // A static file, since asking for the page itself would make Panel start a session.
+  const { probe } = document.body.dataset;
+  let isAdmitted = false;
   let closed = false;
   let unanswered = false; // A ping is under way.
   let recovering = false;
@@ -26,14 +29,14 @@ export function wireReconnection(app, backend) {
 
   async function serverAnswers() {
     const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) };
-    return (await fetch(bokeh.src, options).catch(() => null))?.ok;
+    return (await fetch(probe, options).catch(() => null))?.ok;
   }
 
   async function recover() {
     if (recovering || leaving) return;
     recovering = true;
     // A page from a long sleep has an expired token, which a reload cures. A refusal it does not.
-    const isRefused = closed && !backend.isAdmitted && history.state?.tries >= MOST_TRIES;
+    const isRefused = closed && !isAdmitted && history.state?.tries >= MOST_TRIES;
     if (isRefused && (await serverAnswers())) return giveUp();
     app.say(
       "The connection to the server is lost. This page will reconnect by itself, with the same settings.",
@@ -50,7 +53,7 @@ export function wireReconnection(app, backend) {
   }
 
   function reload() {
-    const tries = backend.isAdmitted ? 0 : (history.state?.tries ?? 0) + 1;
+    const tries = isAdmitted ? 0 : (history.state?.tries ?? 0) + 1;
     const address = app.state ? addressOf(Object.fromEntries(client.query)) : location.href;
     history.replaceState({ ...history.state, pending: client.pending, tries }, "", address);
     location.reload();
@@ -63,7 +66,7 @@ export function wireReconnection(app, backend) {
 
   /** After a sleep, a dead socket can look open. */
   async function check() {
-    if (isLost() || recovering || !backend.isAdmitted) return;
+    if (isLost() || recovering || !isAdmitted) return;
     unanswered = true;
     const timer = setTimeout(recover, SILENCE_MS);
     await client.ask("ping");
@@ -83,11 +86,9 @@ export function wireReconnection(app, backend) {
   addEventListener("online", check);
   addEventListener("pagehide", () => (leaving = true));
   addEventListener("pageshow", (event) => event.persisted && location.reload());
-  const lose = () => {
+  admitted.then(() => (isAdmitted = true));
+  lost.then(() => {
     closed = true;
     recover();
-  };
-  backend.socket.addEventListener("close", lose);
-  bokeh.addEventListener("error", lose);
-  if (bokeh.dataset.failed) lose();
+  });
 }

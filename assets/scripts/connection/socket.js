@@ -1,28 +1,23 @@
-// The served page's backend: its session's websocket. app/components/channel.py is the other end.
+// The backend under `batchlab serve`: a websocket. app/serving/handlers.py is the other end.
+import { inflatingFor } from "./inflating.js";
 
-/** @param {ArrayBuffer} data @returns {Promise<any>} */
-const inflated = (data) =>
-  new Response(new Response(data).body.pipeThrough(new DecompressionStream("deflate"))).json();
-
-/** @returns {import("./client.js").Backend & {socket: WebSocket, isAdmitted: boolean}} */
+/** @returns {import("./reconnect.js").Connection} */
 export function openSocket() {
-  const page = `${location.origin}${location.pathname}`.replace(/^http/, "ws").replace(/\/$/, "");
-  const token = document.querySelector("meta[name=token]").content;
-  const socket = new WebSocket(`${page}/ws`, ["bokeh", token]);
-  socket.binaryType = "arraybuffer";
-  // Bokeh says in text that it has admitted the socket. All that follows is binary.
-  const admitted = new Promise((resolve) =>
-    socket.addEventListener("message", resolve, { once: true }),
-  ).then(() => (backend.isAdmitted = true));
+  const socket = new WebSocket(new URL("ws", location.href.replace(/^http/, "ws")));
+  const bokeh = document.querySelector("[data-bokeh]");
+  const admitted = new Promise((resolve) => (socket.onopen = resolve));
+  const lost = new Promise((resolve) => {
+    socket.onclose = resolve;
+    bokeh.addEventListener("error", resolve);
+    if (bokeh.dataset.failed) resolve();
+  });
   const send = async (message) => {
     await admitted;
     if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
   };
-  const backend = { socket, send, isAdmitted: false };
-  let inTurn = Promise.resolve();
-  socket.onmessage = ({ data }) => {
-    if (typeof data === "string") return;
-    inTurn = inTurn.then(() => inflated(data).then(backend.onmessage)).catch(reportError);
-  };
+  const backend = { send, admitted, lost };
+  const receive = inflatingFor(backend);
+  socket.binaryType = "arraybuffer";
+  socket.onmessage = ({ data }) => receive(data);
   return backend;
 }

@@ -9,7 +9,7 @@ export function render({ model, el }) {
     const { frame, reply } = JSON.parse(model.opening);
     if (!app) {
       el.innerHTML = frame;
-      app = new App(el.firstElementChild, bridgeTo(model), el);
+      app = new App(el.firstElementChild, bridgeTo(Promise.resolve(model)), el);
     }
     app.begin(reply);
   };

@@ -35,7 +35,7 @@ async function start({ indexURL, sources, packed }) {
 addEventListener("message", async ({ data }) => {
   printed = 0;
   try {
-    postMessage({ answer: core ? core.answer(data) : await start(data) });
+    postMessage({ answer: core ? core.answer_now(data) : await start(data) });
   } catch (error) {
     postMessage({ failure: String(error).trim().split("\n").at(-1) });
   }

@@ -17,6 +17,13 @@ from benchmarks.visitor import Visitor
 from tests import servers
 
 CLASS = 100
+AS_ON_WINDOWS = """
+import sys
+from batchlab.app.cli import main
+from batchlab.app.serving import connections
+connections.ON_WINDOWS = True
+main(["serve", "--no-browser", "--port", sys.argv[1]])
+"""
 
 
 @contextmanager
@@ -35,7 +42,13 @@ def limit_of_macos():
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
-@pytest.fixture(scope="module", params=[servers.batchlab_serve, servers.panel_serve])
+def on_windows():
+    """Here too, it has the turnstile that it needs there."""
+    port = servers.free_port()
+    return servers.running([sys.executable, "-c", AS_ON_WINDOWS, port], f"http://localhost:{port}/")
+
+
+@pytest.fixture(scope="module", params=[servers.batchlab_serve, on_windows, servers.panel_serve])
 def server(request):
     with ExitStack() as stack:
         with limit_of_macos():
@@ -60,6 +73,8 @@ def test_a_class_that_keeps_its_sockets_open_is_served(server):
 
 
 def test_an_idle_connection_is_closed_but_not_a_slow_download_or_a_websocket(server):
+    if server.url.endswith("/app"):
+        pytest.skip("Panel's own server keeps an idle connection for an hour")
     address = ("127.0.0.1", urlsplit(server.url).port)
     script = Path(settings.bokehjs_path(), "js", "bokeh.min.js").read_bytes()
     request = b"GET /static/js/bokeh.min.js HTTP/1.1\r\nHost: localhost\r\n\r\n"

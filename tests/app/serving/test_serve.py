@@ -6,8 +6,10 @@ import gzip
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
+from itertools import chain
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
@@ -62,15 +64,18 @@ def admits(url, origin):
 
 def test_by_default_it_is_for_this_machine_alone(server):
     port = urlsplit(server.url).port
-    sockets = [
-        each for member in servers.family(server.process) for each in member.net_connections()
-    ]
+    sockets = chain(
+        *servers.of_each(servers.family(server.process), psutil.Process.net_connections)
+    )
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
     assert server.log.startswith(f"batchlab is at {server.url}")
     assert "For the room" not in server.log
     assert admits(server.url, f"http://127.0.0.1:{port}")
     assert not admits(server.url, f"http://localhost:{port + 1}")
     assert not admits(server.url, f"http://course.example.edu:{port}")
+    assert "Refusing websocket connection" in server.log
+    assert admits(f"{server.url}app", f"http://127.0.0.1:{port}")
+    assert not admits(f"{server.url}app", f"http://course.example.edu:{port}")
 
 
 def test_a_room_admits_its_own_origins_and_shares_its_address():
@@ -93,6 +98,8 @@ def test_a_prefix_and_further_origins():
     flags = ("--prefix", "a/b/", "--allow-origin", "Course.example.edu", "--allow-origin", "x:81")
     with servers.batchlab_serve(*flags, "--room", "--address", "127.0.0.1", path="/a/b/") as server:
         assert f"batchlab is at {server.url}" in server.log
+        with urlopen(server.url.rstrip("/") + "?slots=8") as redirected:
+            assert redirected.url == f"{server.url}?slots=8"
         assert "No other device can reach this computer" in server.log
         assert admits(server.url, "https://course.example.edu")
         assert admits(server.url, "http://x:81")
@@ -134,18 +141,19 @@ def test_a_port_in_use_is_refused(capsys):
 
 
 @pytest.mark.parametrize("procs", [1, pytest.param(2, marks=needs_fork)])
-@pytest.mark.parametrize("how", [servers.CTRL_C, "SIGTERM"])
-def test_stopping_in_mid_run_leaves_no_process_and_says_nothing(how, procs):
+@pytest.mark.parametrize("how", [servers.CTRL_C, "SIGTERM", servers.SIGHUP, "SIGKILL"])
+def test_stopping_in_mid_run_leaves_no_process_and_no_folder(how, procs, tmp_path):
     command = [servers.BIN / "batchlab", "--no-browser", "--port", "0", "--procs", str(procs)]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, process_group=0) as process:
+    pipe, env = subprocess.PIPE, os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(
+        command, stdout=pipe, stderr=pipe, text=True, env=env, process_group=0
+    ) as process:
 
-        async def stop_while_busy(hog, other):
+        async def stop_while_busy(hog):
             await hog.show()
             busy = asyncio.create_task(largest.run(hog))
-            # A worker's last argument is its niceness, and only the long queue's is 15.
-            while not any(each.cmdline()[-1] == "15" for each in servers.workers_of(process)):
-                assert "picture" in await other.show()
+            while len(servers.workers_of(process)) < 2:  # The second is for the large run.
+                await asyncio.sleep(0.01)
             family = servers.family(process)[1:]
             busy.cancel()
             servers.stop(process, how)
@@ -153,13 +161,24 @@ def test_stopping_in_mid_run_leaves_no_process_and_says_nothing(how, procs):
 
         try:
             url = re.search(r"http://\S+", process.stdout.readline())[0]
-            family = visiting(url, stop_while_busy, visitors=2)
+            family = visiting(url, stop_while_busy)
             output = process.communicate(timeout=60)  # They all hold its standard error open.
         finally:
             process.kill()
-    assert output == ("", "")
-    assert len(family) > procs
+    assert output == ("", "") or how == "SIGKILL"
     assert servers.eventually(lambda: not any(map(servers.is_alive, family)))
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGHUP")
+def test_under_nohup_a_hang_up_does_not_stop_it():
+    port = servers.free_port()
+    command = ["nohup", servers.BIN / "batchlab", "--no-browser", "--port", port]
+    with servers.running(command, f"http://localhost:{port}/") as server:
+        servers.stop(server.process, "SIGHUP")
+        assert "picture" in visiting(server.url, Visitor.show)
+        servers.stop(server.process, "SIGTERM")
+        assert server.process.wait(60) == 128 + signal.SIGTERM
 
 
 @needs_fork
@@ -168,37 +187,28 @@ def test_two_processes_each_serve_visitors():
         first = psutil.Process(server.process.pid)
         (second,) = first.children()
         for paused, serving in ((first, second), (second, first)):
-            paused.suspend()
-            try:
+            with servers.paused([paused]):
                 assert "picture" in visiting(server.url, Visitor.show)
-            finally:
-                paused.resume()
-            assert any(
-                "batchlab.app.serving.worker" in child.cmdline() for child in serving.children()
-            )
+            assert set(servers.workers_of(serving)) & set(serving.children())
 
 
-def test_others_are_answered_while_the_largest_run_is_under_way(server):
+def test_pictures_and_small_uploads_do_not_wait_for_the_largest_run():
     async def steps(hog, other):
-        large = asyncio.create_task(hog.show(**largest.RUN))
-        for seed in range(3):
-            assert (await other.show(seed=seed))["state"]["values"]["seed"] == seed
-        assert not large.done()
+        await other.show()
+        before = servers.workers_of(server.process)
+        await hog.show(requests=queues.QUICK.limits.requests + 1)
+        (long_worker,) = set(servers.workers_of(server.process)) - set(before)
+        with servers.paused([long_worker]):
+            large = asyncio.create_task(hog.show(**largest.RUN))
+            for seed in range(3):
+                assert (await other.show(seed=seed))["state"]["values"]["seed"] == seed
+            assert "error" not in await other.ask("upload", name="a.csv", data=neighbours.TWO_ROWS)
+            assert not large.done()
         return await large
 
-    state = visiting(server.url, steps, visitors=2)["state"]
+    with servers.batchlab_serve() as server:
+        state = visiting(server.url, steps, visitors=2)["state"]
     assert (state["alerts"], state["values"]["requests"]) == ([], PAGE_LIMITS.requests)
-
-
-def test_a_small_upload_does_not_wait_for_the_largest_run(server):
-    async def steps(hog, other):
-        large = asyncio.create_task(hog.show(**largest.RUN, seed=77))
-        await other.show()
-        assert "error" not in await other.ask("upload", name="two.csv", data=neighbours.TWO_ROWS)
-        assert not large.done()
-        large.cancel()
-
-    visiting(server.url, steps, visitors=2)
 
 
 def test_the_knee_that_a_server_finds_run_by_run_is_the_scenes_own(server):
@@ -227,16 +237,6 @@ def test_a_class_that_steps_through_inspect_all_get_their_token_ids(server):
         assert served == json.loads(whole)
 
 
-def test_another_app_under_the_same_panel_keeps_bokehs_protocol():
-    plain = servers.ROOT / "benchmarks" / "plain_page.py"
-    port = servers.free_port()
-    command = [servers.BIN / "panel", "serve", "app", plain, "--address", "127.0.0.1"]
-    with servers.running([*command, "--port", port], f"http://localhost:{port}/app") as server:
-        assert "picture" in visiting(server.url, Visitor.show)
-        visiting(f"http://localhost:{port}/plain_page", Visitor.pull_document)
-        assert "Traceback" not in server.log
-
-
 def test_two_uploads_of_one_name_stay_apart(server):
     async def picture_of(visitor, rows):
         data = base64.b64encode(b"prompt_tokens,output_tokens\n" + rows).decode()
@@ -259,8 +259,7 @@ def test_two_uploads_of_one_name_stay_apart(server):
 def test_the_server_carries_on_when_its_workers_die(server):
     async def steps(visitor):
         await visitor.show(seed=1001)
-        for worker in servers.workers_of(server.process):
-            worker.kill()
+        assert servers.of_each(servers.workers_of(server.process), psutil.Process.kill)
         return await visitor.show(seed=1002)
 
     assert visiting(server.url, steps)["state"]["values"]["seed"] == 1002
@@ -294,3 +293,13 @@ def test_scripts_go_gzipped_to_those_who_can_read_that(server):
     assert (gzip.decompress(packed), headers["Content-Encoding"]) == (plain, "gzip")
     with pytest.raises(HTTPError, match="304"):
         fetch(**{"Accept-Encoding": "gzip", "If-None-Match": headers["Etag"]})
+
+
+def test_a_first_visit_takes_under_a_megabyte(server):
+    def size_of(path):
+        with urlopen(Request(server.url + path, headers={"Accept-Encoding": "gzip"})) as response:
+            return len(response.read())
+
+    with urlopen(server.url) as page:
+        scripts = re.findall(r'<script[^>]* src="\./([^"]+)"', page.read().decode())
+    assert 300_000 < sum(map(size_of, ["", *scripts])) < 900_000  # The rest is for its picture.

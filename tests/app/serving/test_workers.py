@@ -1,7 +1,8 @@
-"""The queues, their processes and the shared cache. Jobs here are functions of this module."""
+"""The queues, their processes and the shared cache. The work here is functions of this module."""
 
 import asyncio
 import os
+import subprocess
 import sys
 import time
 from functools import partial
@@ -54,8 +55,8 @@ def die():
 
 
 def use_the_standard_streams():
-    os.write(1, b"from a library\n")
-    return os.read(0, 1)
+    print("from a scheduler")
+    return sys.stdin.read()
 
 
 def has_numpy():
@@ -67,7 +68,7 @@ def new_queue():
     made = []
 
     def make(limits=PAGE_LIMITS, **settings):
-        made.append(queues.JobQueue(limits, **settings))
+        made.append(queues.WorkQueue(limits, **settings))
         return made[-1]
 
     yield make
@@ -107,11 +108,14 @@ def test_private_work_is_never_shared(new_queue, log):
 
 def test_work_goes_to_the_first_queue_that_allows_it_and_refusals_are_kept(new_queue, log):
     made = (new_queue(Limits(10, 1, 1)), new_queue(Limits(100, 1, 1)))
-    answers = [run(queues.within_limits(made, most_requests, log, n)) for n in (5, 50)]
-    assert answers == [10, 100]
+
+    def ask(requests):
+        return run(queues.simulated(Scenario(requests=1), made, most_requests, log, requests))
+
+    assert [ask(5), ask(50)] == [10, 100]
     for _ in range(2):
         with pytest.raises(TooLargeError, match="500 requests; the limit is 100"):
-            run(queues.within_limits(made, most_requests, log, 500))
+            ask(500)
     assert log.read_text().split() == ["10", "10", "100", "10", "100"]
 
 
@@ -130,7 +134,7 @@ def test_a_busy_queue_holds_up_no_other_and_runs_what_is_still_wanted(new_queue,
 
     run(ask())
     assert log.read_text().split() == ["other", "kept", "sweep"]
-    assert not queues._jobs
+    assert not queues._tickets
 
 
 def test_a_queue_adds_a_worker_only_when_it_is_behind(new_queue, tmp_path):
@@ -155,12 +159,11 @@ def test_an_error_comes_back_as_it_was_raised(new_queue):
 
 
 def test_a_job_may_use_the_standard_streams(new_queue, capfd):
-    assert run(queues.private(new_queue(), use_the_standard_streams)) == b""
-    assert "from a library" in capfd.readouterr().err
+    assert run(queues.private(new_queue(), use_the_standard_streams)) == ""
+    assert "from a scheduler" in capfd.readouterr().err
 
 
 def test_a_worker_loads_numpy_only_for_inspect(new_queue):
-    """On Windows, that import hangs if the worker is reading its standard input meanwhile."""
     queue = new_queue()
     for view, needs_numpy in (("compare", False), ("inspect", True)):
         state = resolve([("view", view)], {}, {})
@@ -177,6 +180,16 @@ def test_a_worker_that_dies_is_replaced():
         worker.run(die)
     assert len({os.getpid(), first, second, worker.run(os.getpid)}) == 4
     worker.stop()
+
+
+def test_a_worker_does_not_run_the_users_script_again(tmp_path):
+    (script := tmp_path / "mine.py").write_text(
+        "import os\n"
+        "from batchlab.app.serving.worker import Worker\n"
+        "print(Worker().run(os.getpid) != os.getpid())\n"
+    )
+    ended = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+    assert (ended.stdout, ended.stderr) == ("True\n", "")
 
 
 def test_an_idle_worker_ends_and_another_starts_when_needed(new_queue):
@@ -206,6 +219,15 @@ def test_the_cache_counts_an_upload_once_however_many_results_it_has():
     results.add((record, second), "picture")
     assert results.get((record, second))
     assert not any(map(results.get, keys))
+
+
+def test_the_cache_passes_over_what_is_larger_than_itself():
+    results = Results(most_bytes=100_000)
+    huge_upload = (record, Scenario(trace=Trace("a", (1,) * 5000, (1,) * 5000)))
+    for key, result in (((record, 1), "kept"), ((record, 2), "x" * 200_000), (huge_upload, "x")):
+        results.add(key, result)
+        assert results.get(key) == (result if result == "kept" else None)
+    assert results.get((record, 1)) == "kept"
 
 
 def test_a_scheduler_that_never_returns_is_stopped_and_the_next_job_runs():

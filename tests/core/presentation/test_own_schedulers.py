@@ -87,7 +87,7 @@ def test_two_schedulers_of_one_name_stay_apart():
 
 
 def ask(core, **message):
-    return json.loads(core.answer(json.dumps({"kind": "show", "aside": False} | message)))
+    return json.loads(core.answer_now(json.dumps({"kind": "show", "aside": False} | message)))
 
 
 def test_an_export_holds_the_source_but_not_its_path():

@@ -132,7 +132,7 @@ def test_a_trace_survives_the_json_of_an_exported_page():
     for path in (LLAMA_CPP, DATA / "traces" / "made-up-bailian.jsonl"):
         trace = read_trace(path)
         assert (
-            Standalone(json.dumps({"scenes": {}, "trace": vars(trace), "own": []}))._trace == trace
+            Standalone(json.dumps({"scenes": {}, "trace": vars(trace), "own": []})).trace == trace
         )
 
 

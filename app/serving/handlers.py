@@ -1,0 +1,99 @@
+"""What `batchlab serve` adds to Panel's server, so that it holds a whole hall.
+
+Its page needs no session, a quarter of the scripts, and far less of the event loop for a message.
+"""
+
+import gzip
+import hashlib
+import logging
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from bokeh.server.util import check_allowlist
+from bokeh.settings import settings
+from tornado.web import RedirectHandler, RequestHandler
+from tornado.websocket import WebSocketClosedError, WebSocketHandler
+
+from batchlab.app.serving.visit import Visit, deflated
+from batchlab.app.web import runtime
+from batchlab.app.web.shell import BOKEHJS, shell
+
+# Browsers insist on some of these, and Windows' registry may not know them.
+_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".json": "application/json",
+    ".wasm": "application/wasm",
+    ".zip": "application/zip",
+}
+
+_log = logging.getLogger("batchlab")
+
+
+def routes(prefix: str, origins: list[str], runtime_folder: str | None) -> list[Any]:
+    """Bokeh puts the prefix before each."""
+    bokehjs = Path(settings.bokehjs_path(), "js", "bokeh.min.js")
+    files = {BOKEHJS: bokehjs}
+    if runtime_folder:
+        files |= {f"pyodide/{name}": Path(runtime_folder, name) for name in runtime.FILES}
+    return [
+        ("", RedirectHandler, {"url": f"{prefix}/", "permanent": False}),
+        ("/ws", _VisitSocket, {"origins": origins}),
+        _file_route("", ".html", shell().render(root_url=".").encode()),
+        *(_file_route(url, file.suffix, file.read_bytes()) for url, file in files.items()),
+    ]
+
+
+class _VisitSocket(WebSocketHandler):
+    """Text from the browser, and deflated text back."""
+
+    def initialize(self, origins: list[str]) -> None:
+        self._origins, self._visit = origins, Visit(self._send)
+
+    def check_origin(self, origin: str) -> bool:
+        host = urlsplit(origin).netloc.lower()
+        if not (is_allowed := check_allowlist(host, self._origins)):
+            _log.error("Refusing websocket connection from %r; see --allow-origin.", origin)
+        return is_allowed
+
+    def open(self, *args: str, **kwargs: str) -> None:
+        self.set_nodelay(True)
+
+    def on_message(self, message: str | bytes) -> None:
+        self._visit.receive(message)
+
+    def on_close(self) -> None:
+        self._visit.close()
+
+    def _send(self, text: str) -> None:
+        """It is no error if the visitor has just left."""
+        with suppress(WebSocketClosedError):
+            sent = self.write_message(deflated(text), binary=True)
+            sent.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+
+def _file_route(url: str, suffix: str, content: bytes) -> tuple[str, type[RequestHandler]]:
+    """It is gzipped once. Tornado's `compress_response` would do that for each visitor, which
+    holds the event loop for about 80 ms each time that it sends BokehJS."""
+    packed, etag = gzip.compress(content, 6), f'W/"{hashlib.sha256(content).hexdigest()}"'
+
+    class File(RequestHandler):
+        def get(self) -> None:
+            self.set_header("Content-Type", _TYPES[suffix])
+            self.set_header("Vary", "Accept-Encoding")
+            is_versioned = "v" in self.request.arguments and url == BOKEHJS
+            self.set_header("Cache-Control", "max-age=31536000" if is_versioned else "no-cache")
+            if takes_gzip := "gzip" in self.request.headers.get("Accept-Encoding", ""):
+                self.set_header("Content-Encoding", "gzip")
+            self.write(packed if takes_gzip else content)
+
+        head = get  # Tornado leaves the body out.
+
+        def compute_etag(self) -> str:
+            return etag
+
+    return f"/{re.escape(url)}", File
