@@ -22,9 +22,10 @@ from benchmarks.harness import verdict
 STEPS = "measured/steps.csv"
 REQUESTS = "measured/vllm-rtx-4090-requests.jsonl"
 TWO_GPUS = "measured/vllm-2x-rtx-pro-6000-qwen3-32b-requests.jsonl"
+_VLLM = {"engine": "vllm", "token_budget": 2048}
 SERVERS: dict[str, dict[str, Any]] = {
-    REQUESTS: {"gpu": "rtx-4090", "slots": 256, "kv_blocks": 2587},
-    TWO_GPUS: {"model": "qwen3-32b", "gpu": "rtx-pro-6000", "gpus": 2, "slots": 128},
+    REQUESTS: {"gpu": "rtx-4090", "slots": 256, "kv_blocks": 2587, **_VLLM},
+    TWO_GPUS: {"model": "qwen3-32b", "gpu": "rtx-pro-6000", "gpus": 2, "slots": 128, **_VLLM},
 }
 TWO_GPUS_TARGET, FITTED_TARGET = 0.10, 0.03
 
@@ -66,13 +67,13 @@ def _by_name(found: Errors) -> dict[str, float]:
 
 def replay_errors(folder: Path, run: str, timing: str) -> dict[str, float]:
     """The signed relative error of a whole run, with the settings of the recorded server."""
-    scenario = Scenario(trace=folder / run, timing=timing, engine="vllm", **SERVERS[run])
+    scenario = Scenario(trace=folder / run, timing=timing, **SERVERS[run])
     return _by_name(errors_of(compare(scenario).runs["continuous"]))
 
 
 def fitted_errors(folder: Path, run: str) -> dict[str, float]:
     """Over the whole run, with the constants fitted to the tokens of its first half."""
-    scenario = Scenario(trace=folder / run, engine="vllm", **SERVERS[run])
+    scenario = Scenario(trace=folder / run, **SERVERS[run])
     half_ms = max(measured_times(scenario).finish_ns) / 1e6 / 2
     return _by_name(fit(scenario, until_ms=half_ms).after)
 

@@ -1,6 +1,8 @@
 """How numbers and requests are named, so that the page, the terminal and the lesson agree."""
 
+import math
 from collections.abc import Callable, Iterable
+from decimal import ROUND_FLOOR, Context
 from string import ascii_uppercase
 
 NO_VALUE = "–"
@@ -23,9 +25,19 @@ def whole(value: float | None) -> str:
     return NO_VALUE if value is None else f"{value:,.0f}"
 
 
-def rate(per_s: float) -> str:
-    """Two significant digits, which is all that an estimate of a rate is good for."""
-    return f"{float(f'{per_s:.2g}'):,.10f}".rstrip("0").rstrip(".")
+def rounded_down(value: float, digits: int) -> float:
+    """To so many significant digits. The error of a float's last digits is dropped first."""
+    return float(Context(digits, ROUND_FLOOR).create_decimal(f"{value:.12g}"))
+
+
+def rate(per_s: float, digits: int = 3) -> str:
+    """Rounded down, since a rate may be a limit, and a server fails just above that."""
+    return f"{rounded_down(per_s, digits):,.12f}".rstrip("0").rstrip(".")
+
+
+def goodput(share: float | None) -> str:
+    """Rounded down, so that a share which falls short of a target never reads as meeting it."""
+    return NO_VALUE if share is None else f"{math.floor(round(1000 * share, 6)) / 10:.1f}%"
 
 
 def pace(tokens_per_s: float | None) -> str:

@@ -5,6 +5,7 @@ import json
 
 from batchlab.app.cli import arguments
 from batchlab.app.cli.progress import progress_line
+from batchlab.core import words
 from batchlab.core.results import report
 from batchlab.core.results.capacity import LEAST_GOODPUT, Capacity, Curve, find_capacity
 from batchlab.core.results.caveats import caveats
@@ -42,7 +43,7 @@ def _text(capacity: Capacity, notes: list[str]) -> str:
     scenario = capacity.scenario
     rule = (
         f"A rate is sustained if the queue does not grow, and {LEAST_GOODPUT:.0%} of "
-        f"{scenario.requests:,} requests have a TTFT within {scenario.ttft_target:,} ms and a TPOT "
+        f"{capacity.requests:,} requests have a TTFT within {scenario.ttft_target:,} ms and a TPOT "
         f"within {scenario.tpot_target:,} ms."
     )
     head = [*map(_headline, capacity.curves), rule, setting(scenario, with_slots=True)]
@@ -55,8 +56,8 @@ def _table(curve: Curve, option: str) -> str:
     for point in curve.points:
         remark = "queue grows" if point.rate_per_s > curve.saturation_per_s else ""
         remark = "capacity" if point == curve.best else remark
-        rate = f"{float(f'{point.rate_per_s:.3g}'):,g}"
-        rows.append([f"{option}={point.value:g}", rate, f"{point.goodput:.1%}", remark])
+        figures = words.rate(point.rate_per_s), words.goodput(point.goodput)
+        rows.append([f"{option}={point.value:g}", *figures, remark])
     if option == "rate":  # The first column says it already.
         rows = [[first, *others] for first, _, *others in rows]
     return report.aligned(rows)

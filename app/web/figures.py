@@ -137,6 +137,7 @@ def _lane() -> _Canvas:
         ("queue", "strip"),
         ("memory_bound", "strip"),
         ("compute_bound", "warm"),
+        ("overhead_bound", "ink"),
         ("held", "held"),
         ("filled", "filled"),
     ):

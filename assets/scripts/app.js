@@ -21,8 +21,8 @@ import { Upload } from "./controls/upload.js";
 
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
-/** Fires "state" after each reply, "picture" if it brought a new one, and "layout" when a new view
- * or scene has been set. */
+/** Fires "state" after each reply, "picture" if it brought a new one, "layout" when a new view or
+ * scene has been set, and "choice" before a change that Back should undo. */
 export class App extends EventTarget {
   /** @type {Map<string, Stage>} */ stages = new Map();
   picture = {};
@@ -91,6 +91,12 @@ export class App extends EventTarget {
     Object.assign(this.client, { query, pending: [], layout: reply.layout.key, aside: false });
     this.show({ ...reply, layout });
     this.#setBusy(false);
+  }
+
+  /** A change that may displace other settings. @param {import("./connection/client.js").Changes} changes */
+  choose(changes) {
+    this.dispatchEvent(new Event("choice"));
+    this.client.change(changes);
   }
 
   /** @param {any} reply */

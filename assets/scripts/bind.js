@@ -2,7 +2,7 @@
 //   data-text="path"             its text, which is never read as HTML
 //   data-if="path"               hidden unless the value is truthy
 //   data-bind="name:path ..."    attributes, or CSS variables if the name starts with --
-//   data-each="path"             a copy of its <template> for each item
+//   data-each="path"             a copy of its <template> for each item; one with a `key` keeps its own
 
 /** @param {any} data @param {string} path */
 function lookUp(data, path) {
@@ -28,26 +28,37 @@ export function fill(element, data) {
     else if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value);
   }
   if (each) return repeat(element, lookUp(data, each) ?? []);
-  if (element.matches("details:not([open])")) {
-    // Its table may be large, so it is filled when it is opened.
+  if (element.matches("details:has(table)")) {
+    // The table may be large, so it is filled only while it is open, always from the latest data.
     element.ontoggle = () => fill(element, data);
-    return;
+    if (!element.open) return;
   }
   for (const child of element.children) if (!child.matches("dialog")) fill(child, data);
 }
 
-/** Copies are reused, so that focus survives a new picture.
+const keys = new WeakMap();
+
+/** Copies are reused, so that the focus and any marks stay with their item in a new picture.
  * @param {HTMLElement} element @param {any[]} items */
 function repeat(element, items) {
   const children = [...element.children];
   const template = children.find((child) => child.matches("template"));
-  const copies = children.slice(children.indexOf(template) + 1);
-  for (const spare of copies.slice(items.length)) spare.remove();
-  items.forEach((item, index) => {
-    const made = () => document.importNode(template.content.firstElementChild, true);
-    fill(copies[index] ?? element.appendChild(made()), item);
-  });
+  const copies = new Map(children.filter((c) => keys.has(c)).map((c) => [keys.get(c), c]));
+  const wanted = new Map(items.map((item, index) => [item?.key ?? index, item]));
+  for (const [key, copy] of copies) if (!wanted.has(key)) copy.remove();
+  let previous = template;
+  for (const [key, item] of wanted) {
+    const copy = copies.get(key) ?? document.importNode(template.content.firstElementChild, true);
+    keys.set(copy, key);
+    if (previous.nextElementSibling !== copy) previous.after(copy);
+    fill(copy, item);
+    previous = copy;
+  }
 }
+
+/** @param {Element | null | undefined} element */
+export const isInSight = (element) =>
+  element?.getClientRects().length > 0 && getComputedStyle(element).visibility === "visible";
 
 /** Handles an event for whichever element inside `root` matches.
  * @param {Element} root @param {string} type @param {string} selector

@@ -113,9 +113,20 @@ class Trace:
         return self.arrival_ns is not None or self.arrival_step is not None
 
     def traffic(
-        self, rows: int, step_ns: int, rate_per_s: float, seed: int, load: float = 1
+        self,
+        rows: int,
+        step_ns: int,
+        rate_per_s: float,
+        seed: int,
+        load: float = 1,
+        copies: int = 1,
     ) -> Traffic:
         """The first `rows` rows. Arrivals are generated if the trace has none."""
+        if copies > 1 and (once := self.traffic(rows, step_ns, rate_per_s, seed)):
+            whole = once.repeated(self.name, copies)
+            whole = whole if self.has_times else replace(whole, arrival_ns=None)
+            traffic = whole.traffic(whole.rows, step_ns, rate_per_s, seed, load)
+            return replace(traffic, skipped=once.skipped * copies)
         skipped = sum(row < rows for row in self.skipped_rows)
         count = min(rows, self.rows) - skipped
         if self.arrival_ns is not None:

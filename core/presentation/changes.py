@@ -1,10 +1,14 @@
-"""What using a control does to a page's query. Most set one parameter; these are the exceptions."""
+"""What using a control does to a page's query. Most set one parameter; these are the exceptions.
+
+They follow one rule. What was made for some traffic goes when other traffic is chosen, and
+everything else stays until its user changes it.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
 
 from batchlab.core.errors import OptionError
-from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.engines import ENGINE_OPTIONS, ENGINES
 from batchlab.core.inputs.listed import listed_text, read_cell, read_listed
 from batchlab.core.inputs.option import Option
 from batchlab.core.inputs.options import OPTIONS, SIDE_OPTIONS
@@ -25,13 +29,20 @@ PAIR = Option(
 )  # fmt: skip
 
 _WINDOW = ("start", "end")
-_OF_AN_ENGINE = tuple(ENGINES["textbook"].options)
+_OF_A_TRACE = ("load", "repeat")
+# Of a preset's options, these suit any traffic. Its pool, say, is sized to its own requests.
+_FOR_ANY_TRAFFIC = ("slots", "chunk", "timing")
 
 
 def changed(query: Query, scenario: Scenario, changes: Changes, own: Sequence[Own] = ()) -> Query:
     """The query after some changes that were made together. `scenario` is that of the query."""
     plain = dict(changes)
+    if "trace" in plain and "preset" not in plain:
+        query = _without_preset(query, scenario)
     if "pair" in plain:
+        if is_replayed(query, scenario):  # The real server has one side, so it becomes a what-if.
+            query = {name: text for name, text in query.items() if name != "measured"}
+            query = {name: str(value) for name, value in scenario.given.items()} | query
         query = _with_pair(query, scenario, str(PAIR.parse(plain.pop("pair"))))
     if "cells" in plain:
         plain["listed"] = read_table(plain.pop("cells") or "")[0]
@@ -41,6 +52,11 @@ def changed(query: Query, scenario: Scenario, changes: Changes, own: Sequence[Ow
     stale = {each for name, text in plain.items() for each in _outdated_by(name, text, scenario)}
     kept = {name: text for name, text in query.items() if name not in stale}
     return {name: text for name, text in {**kept, **plain}.items() if text is not None}
+
+
+def is_replayed(query: Query, scenario: Scenario) -> bool:
+    """Whether the server is that of a trace's real run, wherever the query does not say."""
+    return query.get("measured") == "1" and bool(scenario.trace and scenario.trace.ttft_ns)
 
 
 def lower_only(scenario: Scenario) -> list[str]:
@@ -57,7 +73,7 @@ def displaced_by(menu: str) -> list[str]:
     by_pairs = {name for pair in PAIRS.values() for name in pair.options}
     displaced = {
         "preset": {"preset", *by_presets},
-        "engine": {"engine", "b", *_OF_AN_ENGINE},
+        "engine": {"engine", "b", *ENGINE_OPTIONS},
         "pair": {"preset", "a", "b", *SIDE_OPTIONS, *by_pairs, *by_presets},
     }
     return sorted(displaced.get(menu, ()))
@@ -87,36 +103,60 @@ def _outdated_by(name: str, text: str | None, scenario: Scenario) -> Iterable[st
         # A preset shows what it was made to show: its own traffic, on its own slots.
         set_by_either = PRESETS[text].options | PRESETS[scenario.preset].options
         rivals = [RIVALS[option] for option in set_by_either if option in RIVALS]
-        return (*set_by_either, *rivals, *SHAPE_OF_TRAFFIC, "listed", "slots", *_WINDOW, "step")
+        of_the_traffic = (*SHAPE_OF_TRAFFIC, *_OF_A_TRACE, "listed", *_WINDOW, "step")
+        return (*set_by_either, *rivals, *of_the_traffic, "slots")
     if name == "engine" and text in ENGINES:
-        return _OF_AN_ENGINE
+        return ENGINE_OPTIONS
     if name == "view":
         return ("scene", "policy", "step", "sampler", "question", "challenge")
     if name == "challenge":
         return (*_WINDOW, "policy", "step")
     if name == "trace":
-        return ("listed", *_WINDOW)
+        return ("listed", *_OF_A_TRACE, *_WINDOW, "step")
     if name in RIVALS and text:
         return (RIVALS[name],)
     return _WINDOW if name == "axis" else ()
 
 
+def _without_preset(query: Query, scenario: Scenario) -> Query:
+    """For a trace in the preset's place. The server stays as it is, but now by name."""
+    made_with = PRESETS[scenario.preset].options
+    staying = {
+        name: str(value)
+        for name, value in made_with.items()
+        if name in _FOR_ANY_TRAFFIC and value == getattr(scenario, name) != OPTIONS[name].default
+    }
+    return staying | {name: text for name, text in query.items() if name != "preset"}
+
+
 def _with_pair(query: Query, scenario: Scenario, name: str) -> Query:
     if name == PIN:
         return _pinned(query, scenario)
-    pair, left = PAIRS[name], PAIRS.get(pair_of(scenario))
-    stale = {"a", "b", *_WINDOW, "step", *(left.options if left else ())}
-    if pair.sides:
-        stale |= {"engine", *_OF_AN_ENGINE}
-    added = pair.sides | pair.options
-    # The user's own requests stay. So does a preset of their choice, unless the pair needs its own.
-    if scenario.trace or scenario.listed:
+    pair, query = PAIRS[name], _without_sides(query, scenario)
+    if not pair.sides:
+        return query
+    stale, added = {"engine", *ENGINE_OPTIONS}, pair.sides | pair.options
+    if scenario.trace or scenario.listed:  # The user's own requests stay.
         added = {name: text for name, text in added.items() if name not in SHAPE_OF_TRAFFIC}
-    elif pair.sides or (left and left.preset == scenario.preset):
+    else:
         stale |= {"preset", *_outdated_by("preset", pair.preset, scenario)}
         if pair.preset != OPTIONS["preset"].default:
             added = {"preset": pair.preset} | added
     return {name: text for name, text in query.items() if name not in stale} | added
+
+
+def _without_sides(query: Query, scenario: Scenario) -> Query:
+    """What a ready pair brought goes with it. What the controls set for the lower side stays."""
+    pair = PAIRS.get(pair_of(scenario), PAIRS["batching"])
+    brought = pair.options | ({"preset": pair.preset} if pair.sides and not scenario.listed else {})
+    kept = {
+        name: text
+        for name, text in query.items()
+        if name not in ("a", "b", *_WINDOW, "step") and text != brought.get(name)
+    }
+    by_hand = SIDE_OPTIONS if is_pinned(scenario) else ("slots",)
+    lower = scenario.overrides("b").items()
+    return overlaid(kept, {name: str(value) for name, value in lower if name in by_hand})
 
 
 def _pinned(query: Query, scenario: Scenario) -> Query:
@@ -129,15 +169,20 @@ def _pinned(query: Query, scenario: Scenario) -> Query:
 
 
 def _with_lower(query: Query, scenario: Scenario, name: str, raw: object) -> Query:
+    """An option keeps its place among the overrides, since the first one chooses the headline."""
     overrides = scenario.overrides("b")
-    overrides.pop(name, None)
-    if raw is not None:
-        value = OPTIONS[name].parse(raw)
-        if name == "engine":
-            overrides = {n: v for n, v in overrides.items() if n not in _OF_AN_ENGINE}
-        if not (is_pinned(scenario) and value == getattr(scenario, name)):
-            # An engine sets its own options even where the scenario was given others.
-            own = ENGINES[str(value)].options.items() if name == "engine" else ()
-            overrides = overlaid(overrides, {name: value} | {n: v for n, v in own if n in query})
+    if raw is None:
+        overrides.pop(name, None)
+    elif name == "engine":
+        # An engine sets its own options even where the scenario was given others.
+        engine, gpu = OPTIONS[name].parse(raw), scenario.sides[1].scenario.deployment.gpu
+        own = {n: v for n, v in ENGINES[str(engine)].options_on(gpu).items() if n in query}
+        is_back = is_pinned(scenario) and engine == scenario.engine
+        overrides = {n: v for n, v in overrides.items() if n not in ENGINE_OPTIONS}
+        overrides |= {name: engine} | ({} if is_back else own)
+    else:
+        overrides = overlaid(overrides, {name: OPTIONS[name].parse(raw)})
+    if is_pinned(scenario) and all(getattr(scenario, n, v) == v for n, v in overrides.items()):
+        overrides = {n: v for n, v in overrides.items() if n == "batching"}
     others = {other: value for other, value in query.items() if other != "b"}
     return others | ({"b": overrides_text(overrides)} if overrides or not scenario.a else {})

@@ -6,6 +6,7 @@ from typing import Any, NotRequired, TypedDict
 from batchlab.core.coursework.exercises import Verdict
 
 SIDE_NAMES = ("a", "b")  # In a picture, whatever the sides are: the upper, then the lower.
+BOUNDS = ("memory", "compute", "overhead")  # What can take most of a step's time.
 
 Changes = Mapping[str, str | None]  # To a page's query. None takes a parameter out.
 Columns = dict[str, list[Any]]  # The data of one Bokeh source.
@@ -91,7 +92,7 @@ class StepColumns(TypedDict):
     step: list[int]
     ms: list[float]
     tokens: list[int]
-    compute_bound: list[int]
+    bound: list[int]  # An index into `BOUNDS`.
     held: list[int]
     filled: list[float]
 
@@ -117,6 +118,7 @@ class OverviewFigure(Figure):
     whole: float
     window: tuple[float, float]
     whole_run: Changes
+    on_the_other_axis: Changes  # The same window, if the reader has moved it.
     caption: str
     showing: str
 
@@ -260,7 +262,7 @@ class CodeLine(TypedDict):
 
 
 class Bound(TypedDict):
-    """One of the two things that can bound a step: memory or compute."""
+    """One of the things that can bound a step: memory, compute or overhead."""
 
     name: str
     sum: str
@@ -349,6 +351,7 @@ class Picture(TypedDict, total=False):
     setting: str
     hardware: str
     engine: str
+    warnings: list[str]  # What the figures leave out. Only these are shown in red.
     notes: list[str]
     sides: dict[str, SideName]
     has_own_sides: bool
@@ -407,6 +410,14 @@ class Fault(TypedDict):
     text: str
 
 
+class Departure(TypedDict):
+    """A setting that is not the preset's, and has no control in sight."""
+
+    key: str
+    text: str
+    go: Changes  # These take it back.
+
+
 class Controls(TypedDict):
     """What the browser needs to set the URL and the controls."""
 
@@ -417,5 +428,6 @@ class Controls(TypedDict):
     shown: dict[str, Any]
     disabled: dict[str, str]  # Each with the reason.
     lower_only: list[str]  # The options whose controls edit the lower side.
+    departures: list[Departure]
     cut: str
     own: list[dict[str, str]]  # Further choices for a menu: each one's option, name and label.

@@ -54,7 +54,8 @@ def _with_small_print(picture: Picture, comparison: Comparison) -> str:
     scenario, sides = comparison.scenario, comparison.sides
     picture["setting"] = small_print.setting(scenario)
     picture["engine"] = ENGINES[sides[1].scenario.engine].summary
-    picture["notes"] = [*small_print.notes(sides), *caveats(scenario), *picture.get("notes", [])]
+    picture["warnings"] = small_print.notes(sides)
+    picture["notes"] = [*caveats(scenario), *picture.get("notes", [])]
     picture["has_own_sides"] = scenario.has_own_sides
     picture["hardware"] = small_print.hardware(scenario)
     names = (

@@ -72,7 +72,8 @@ _TABLE = (
            "1 starts playing once the figure is in view, unless reduced motion is asked for.",
            high=1),
     Option("measured", "Real run", "whole", 0,
-           "1 shows a trace's measured times above their simulation, if it has any.", high=1),
+           "1 takes the server from a trace's measured times, if it has any, and Compare shows "
+           "them above their simulation.", high=1),
     Option("axis", "Axis", "choice", Settings.axis, "The timelines' unit.",
            choices={"ms": "ms", "steps": "steps"}),
     Option("start", "Window start", "number", None, "Where the window starts, in the axis's unit.",

@@ -4,7 +4,6 @@ The browser holds the query and sends it with each change, so the same code serv
 under Pyodide, an exported page.
 """
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -16,7 +15,8 @@ from batchlab.core.inputs.option import Option, Value, given_twice
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.inputs.traffic import Trace
-from batchlab.core.presentation.changes import Query, changed, lower_only, read_table
+from batchlab.core.presentation.changes import Query, changed, is_replayed, lower_only, read_table
+from batchlab.core.presentation.departures import departures
 from batchlab.core.presentation.messages import Changes, Controls, Fault
 from batchlab.core.presentation.own_values import IN_THE_LAB, Own, checked_text, value_of
 from batchlab.core.presentation.settings import (
@@ -30,6 +30,7 @@ from batchlab.core.results.measured import is_measured, replay_of
 from batchlab.core.scenarios.layers import overlaid
 from batchlab.core.scenarios.pairs import pair_of
 from batchlab.core.scenarios.scenario import Scenario, cut_note, unused_options
+from batchlab.core.words import counted
 
 _TABLE = OPTIONS | SETTINGS
 
@@ -94,6 +95,7 @@ class State:
             "shown": shown,
             "disabled": unused_options(scenario),
             "lower_only": lower_only(scenario),
+            "departures": departures(self.query, scenario, self.layout == "measured"),
             "cut": cut_note(scenario),
             "own": [
                 {"option": o.option, "name": o.name, "label": getattr(o.value, "label", o.name)}
@@ -147,10 +149,11 @@ def fallbacks(
 
 
 def past_the_limit(error: TooLargeError, scenario: Scenario) -> str:
-    options = scenario.given | ({"trace": scenario.trace.name} if scenario.trace else {})
-    words = [w for name, v in options.items() for w in (f"--{name.replace('_', '-')}", str(v))]
-    command = shlex.join(["batchlab", "compare", *words])
-    return f"{error} That limit is the page's; in a terminal, run: {command}"
+    cure = "Set Repeat to 1" if scenario.requests_in_all > scenario.requests else "Lower Requests"
+    way_out = (
+        "Shorten the requests" if "requests" in unused_options(scenario) else f"{cure} under More"
+    )
+    return f"{error} {way_out}. That limit is the page's: batchlab compare takes larger runs."
 
 
 def _in_turn(changes: Changes | Sequence[Changes]) -> Sequence[Changes]:
@@ -188,6 +191,8 @@ def _implied_by(query: Query, host: _Host) -> Query:
 def _after(before: State, changes: Changes, host: _Host) -> State:
     try:
         state = _state(changed(before.query, before.scenario, changes, host.own), host)
+        if changes.keys() == {"requests"}:
+            _check_rows(state.scenario)
     except OptionError as error:
         if len(changes) == 1:
             return replace(before, alerts=(*before.alerts, error.on_screen))
@@ -206,8 +211,22 @@ def _after(before: State, changes: Changes, host: _Host) -> State:
     return replace(state, alerts=before.alerts, faults=faults)
 
 
+def _check_rows(scenario: Scenario) -> None:
+    """A scenario would run the rows that there are, and the box would spring back unexplained."""
+    trace, asked = scenario.trace, int(scenario.given.get("requests", 0))
+    if trace and asked > trace.rows:
+        rows = counted(trace.rows, "row")
+        why = (
+            f"the page reads only the first {rows} of"
+            if trace.is_cut
+            else f"there are only {rows} in"
+        )
+        raise OptionError(f"Requests is {asked:,}, but {why} {trace.name}.", ("requests",))
+
+
 def _is_redundant(name: str, state: State, without: State) -> bool:
-    if name in OPTIONS and is_measured(state.scenario):  # Its replay assumes what is not given.
+    trace = state.scenario.trace
+    if name in OPTIONS and trace and trace.ttft_ns:  # Its replay assumes what is not given.
         return False
     if name == "question" and "target" in state.query:
         return False
@@ -243,14 +262,25 @@ def _state(asked: Query, host: _Host) -> State:
     else:
         options = {n: value_of(n, raw, own) for n, raw in chosen.items() if n in OPTIONS}
         scenario = Scenario(**options, trace=trace)
-    is_asked = query.get("measured") == "1" and query.get("view", "compare") == "compare"
-    if is_asked and is_measured(scenario):
-        try:
-            scenario, _, notes = replay_of(scenario.replace(a=None, b=None))
-        except OptionError as error:  # The file's model may not fit this GPU.
-            raise OptionError(str(error), ("measured",), error.on_screen) from None
-        exhibit = Exhibit("measured", notes=tuple(filter(None, notes)))
-    return State(query, scenario, settings, exhibit, scene=scene, own=own)
+    state = State(query, scenario, settings, exhibit, scene=scene, own=own)
+    return _replayed(state) if is_replayed(query, scenario) else state
+
+
+def _replayed(state: State) -> State:
+    """Every view shows the real run's server, and Compare sets the real run above it."""
+    scenario = state.scenario.replace(a=None, b=None)
+    try:
+        replay = replay_of(
+            scenario if is_measured(scenario) else scenario.replace(load=1, repeat=1)
+        )
+    except OptionError as error:  # The file's model may not fit this GPU.
+        raise OptionError(str(error), ("measured",), error.on_screen) from None
+    # Other arrivals than the real ones are a what-if, and Explore's studies make their own.
+    if state.view == "explore" or not is_measured(scenario):
+        return replace(state, scenario=scenario.replace(**replay.options))
+    real_run = Exhibit("measured", notes=tuple(filter(None, replay.notes)))
+    exhibit = real_run if state.view == "compare" else state.exhibit
+    return replace(state, scenario=replay.scenario, exhibit=exhibit)
 
 
 def _of_challenge(name: str, seed: int, own: Sequence[Own]) -> Scenario:

@@ -11,8 +11,12 @@ from batchlab.core.inputs.limits import COMMAND_LIMITS, PAGE_LIMITS, Limits
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.traffic import NS_PER_S
 from batchlab.core.results.comparison import JSON_FORMAT
-from batchlab.core.results.metrics import goodput
-from batchlab.core.results.saturation import affordable_requests, requests_to_settle, sustained_rate
+from batchlab.core.results.metrics import targets_met
+from batchlab.core.results.saturation import (
+    affordable_requests,
+    requests_to_settle,
+    saturation_rate,
+)
 from batchlab.core.results.studies import Job, Runner, T, finish
 from batchlab.core.scenarios.names import Name, names_of
 from batchlab.core.scenarios.scenario import Scenario, unused_options
@@ -25,13 +29,14 @@ PRECISION = 1.02  # The search ends when a rate that fails is this close above o
 
 # Shares of the rate at which a side's queue starts to grow.
 _LADDER = (1.2, 1, 0.9, 0.8, 0.7, 0.55, 0.4, 0.2)
-_IF_NONE_HOLDS = (0.1, 0.03, 0.01, 0.003)
+_IF_NONE_HOLDS = (0.1, 0.03, 0.01, 0.003, 0)  # The last stands for the least that can be set.
 
 
 class Point(NamedTuple):
     rate_per_s: float
     goodput: float
     value: float  # Of the search's option.
+    misses: str = ""  # In words, what keeps its goodput under 1.
 
 
 @dataclass
@@ -57,22 +62,39 @@ class Curve:
         if self.rate_per_s is None:
             return self.why_unknown and f"has no known capacity: {self.why_unknown}"
         if not self.rate_per_s:
-            return "misses the targets even when nearly idle"
-        rate = words.rate(self.rate_per_s)
-        return f"sustains {rate} request{'' if rate == '1' else 's'} a second"
+            idlest = self.points[0]
+            why = idlest.misses if idlest.goodput < LEAST_GOODPUT else "its queue grows"
+            return f"sustains no rate: even at {_a_second(idlest.rate_per_s)}, {why}"
+        return f"sustains {_a_second(self.rate_per_s)}"
+
+
+class Outcome(NamedTuple):
+    goodput: float
+    misses: str
+    saturation_per_s: float | None
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A job that runs one side, and gives its goodput and its rate of admissions."""
+    """A job that runs one side."""
 
     scenario: Scenario
     side: int
 
-    def __call__(self, limits: Limits) -> tuple[float, float | None]:
+    def __call__(self, limits: Limits) -> Outcome:
         _, batching, server = self.scenario.sides[self.side]
         run = simulate(server, batching, traffic_within(self.scenario, limits), limits)
-        return goodput(run) or 0, sustained_rate(run)
+        met, requests = list(targets_met(run)), len(run.traffic)
+        counts = {
+            "miss the TTFT target": sum(not ttft for ttft, _ in met),
+            "miss the TPOT target": sum(not tpot for _, tpot in met),
+            "are rejected": len(run.rejected),
+        }
+        misses = [
+            f"{count:,} of {requests:,} requests {what}" for what, count in counts.items() if count
+        ]
+        goodput = sum(map(all, met)) / (requests or 1)
+        return Outcome(goodput, words.listed(misses), saturation_rate(run))
 
 
 class Capacity:
@@ -87,6 +109,7 @@ class Capacity:
             raise OptionError(message, ("listed", "preset"))
         self.scenario = self._long_enough(scenario, limits)
         self._per_s = _rate_at_load_1(self.scenario) if self.option == "load" else 1.0
+        self.requests = len(self.scenario.traffic()) if scenario.trace else self.scenario.requests
         named = zip(scenario.sides, names_of(scenario), strict=True)
         self.curves = [Curve(side.key, name) for side, name in named]
 
@@ -121,7 +144,7 @@ class Capacity:
 
     async def _search(self, side: int) -> None:
         curve = self.curves[side]
-        _, saturation = await self._run(Trial(_all_at_once(self.scenario), side))
+        *_, saturation = await self._run(Trial(_all_at_once(self.scenario), side))
         if saturation is None:
             curve.why_unknown = "it rejects so many requests, or has so few, that it never settles"
             return
@@ -142,11 +165,12 @@ class Capacity:
     async def _try(self, side: int, rate_per_s: float) -> bool:
         """Adds a point, unless it is there already."""
         option, curve = OPTIONS[self.option], self.curves[side]
-        value = min(max(_rounded_down(rate_per_s / self._per_s), option.low), option.high)
+        value = min(max(words.rounded_down(rate_per_s / self._per_s, 3), option.low), option.high)
         if any(point.value == value for point in curve.points):
             return False
-        share, _ = await self._run(Trial(self.scenario.replace(**{self.option: value}), side))
-        curve.points = sorted([*curve.points, Point(value * self._per_s, share, value)])
+        outcome = await self._run(Trial(self.scenario.replace(**{self.option: value}), side))
+        point = Point(value * self._per_s, outcome.goodput, value, outcome.misses)
+        curve.points = sorted([*curve.points, point])
         return True
 
     def _long_enough(self, scenario: Scenario, limits: Limits) -> Scenario:
@@ -155,14 +179,12 @@ class Capacity:
         affordable = affordable_requests(scenario, limits)
         if not scenario.trace:
             return scenario.replace(requests=min(max(scenario.requests, wanted), affordable))
-        traffic = scenario.replace(load=1).traffic()
-        copies = min(wanted, affordable) // len(traffic) if traffic else 0
-        if copies < 2:
+        requests = len(scenario.replace(repeat=1).traffic())
+        copies = min(wanted, affordable) // requests if requests else 0
+        if copies <= scenario.repeat:
             return scenario
         self.notes.append(f"The trace is too short to settle, so it runs {copies:,} times over.")
-        trace = traffic.repeated(scenario.trace.name, copies)
-        trace = trace if scenario.trace.has_times else replace(trace, arrival_ns=None)
-        return scenario.replace(trace=trace, requests=trace.rows)
+        return scenario.replace(repeat=copies)
 
 
 def find_capacity(
@@ -182,10 +204,11 @@ def find_capacity(
 def _rate_at_load_1(scenario: Scenario) -> float:
     arrivals = scenario.replace(load=1).traffic().arrival_ns
     if not max(arrivals, default=0):
+        problem = "The trace's requests all arrive at once, so no load makes it busier"
         raise OptionError(
-            "The trace's requests all arrive at once, so no load makes it busier; "
-            "--columns arrival=none generates arrivals.",
+            f"{problem}; --columns arrival=none generates arrivals.",
             ("trace",),
+            f"{problem}. Press Columns, and choose to generate arrivals.",
         )
     return len(arrivals) / max(arrivals) * NS_PER_S
 
@@ -195,7 +218,6 @@ def _all_at_once(scenario: Scenario) -> Scenario:
     return scenario.replace(trace=trace, rate=0)
 
 
-def _rounded_down(value: float) -> float:
-    """To three digits, so that it reads well in a link."""
-    unit = 10.0 ** (math.floor(math.log10(value)) - 2)
-    return float(f"{math.floor(value / unit) * unit:.3g}")
+def _a_second(per_s: float) -> str:
+    rate = words.rate(per_s)
+    return f"{rate} request{'' if rate == '1' else 's'} a second"

@@ -1,26 +1,53 @@
-"""What a reader should know of a scenario's prefix cache and hardware, whatever its figures."""
+"""What a reader should know of a scenario's options and hardware, whatever its figures."""
+
+from collections import defaultdict
 
 from batchlab.core import words
 from batchlab.core.inputs.hardware import PCIE_GB_S
-from batchlab.core.scenarios.names import names_of
-from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.inputs.listed import read_listed
+from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.inputs.presets import PRESETS
+from batchlab.core.scenarios.scenario import Scenario, Setup
 
 
 def caveats(scenario: Scenario) -> list[str]:
-    return [*_of_the_cache(scenario), *_of_the_hardware(scenario)]
-
-
-def _of_the_cache(scenario: Scenario) -> list[str]:
-    # A preset that turns it on says itself that the static side does without.
-    is_said = not scenario.has_own_sides and "prefix_caching" not in scenario.given
-    notes = [
-        f"Prefix caching has no effect with {name.phrase}: {side.why_no_cache}."
-        if scenario.has_own_sides
-        else f"Prefix caching has no effect on the {side.key} side: {side.why_no_cache}."
-        for side, name in zip(scenario.sides, names_of(scenario), strict=True)
-        if side.scenario.prefix_caching == "yes" and side.why_no_cache
-        if not (is_said and side.batching == "static")
+    return [
+        *without_effect(scenario),
+        *_of_the_traffic(scenario),
+        *_of_the_hardware(scenario),
     ]
+
+
+def without_effect(scenario: Scenario) -> list[str]:
+    """What a side was given in vain. Sides go by their places, since such an option may be all
+    that names them."""
+    places = ("upper", "lower") if scenario.has_own_sides else ("static", "continuous")
+    where = defaultdict(list)
+    for place, side in zip(places, scenario.sides, strict=True):
+        for name, why in side.unused.items():
+            if _is_asked_of(side, name, scenario):
+                where[name, why].append(place)
+    return [
+        f"{OPTIONS[name].label} has no effect on "
+        f"{'either' if places[1:] else f'the {places[0]}'} side: {why}."
+        for (name, why), places in where.items()
+    ]
+
+
+def _is_asked_of(side: Setup, name: str, scenario: Scenario) -> bool:
+    """Never by `given`: equal scenarios share a cached picture, however they were asked for."""
+    if getattr(side.scenario, name) == OPTIONS[name].default:
+        return False
+    if name == "prefix_caching":
+        # A preset that turns it on says itself that static batching does without.
+        return side.batching == "continuous" or name not in PRESETS[scenario.preset].options
+    return name in scenario.overrides(side.key)
+
+
+def _of_the_traffic(scenario: Scenario) -> list[str]:
+    notes = []
+    if scenario.listed and (first := min(r.arrival_step for r in read_listed(scenario.listed))):
+        notes.append(f"The clock starts at the first arrival, so step {first:,} counts as 0.")
     has_prefixes = any(scenario.trace.prefixes) if scenario.trace else scenario.shared_prefix
     if not has_prefixes and any(side.caches for side in scenario.sides):
         notes.append("No prompts share a prefix, so only a preempted request can hit the cache.")
@@ -32,7 +59,7 @@ def _of_the_hardware(scenario: Scenario) -> list[str]:
     for server in (side.scenario for side in scenario.sides):
         model = server.deployment.model
         if model.is_quantised and server.weight_bits == 16:
-            notes.append(f"{model.label} is quantised, but runs here at 16 bits; set weight_bits.")
+            notes.append(f"{model.label} is quantised, but its weight bits are set to 16.")
         if server.gpus > 1 and server.timing != "calibrated":
             notes.append("Only calibrated timing counts the traffic between GPUs.")
         elif server.gpus > 1 and server.link_gb_s > PCIE_GB_S:

@@ -11,7 +11,7 @@ from batchlab.core.inputs.traffic import NS_PER_MS, Traffic
 from batchlab.core.results.json_text import json_pieces
 from batchlab.core.results.metrics import Result, measure
 from batchlab.core.results.report import markdown, request_rows
-from batchlab.core.results.sides import Side, Sides, TwoResults
+from batchlab.core.results.sides import Side, Sides, TwoResults, serve_alike
 from batchlab.core.scenarios.names import names_of
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
@@ -28,6 +28,7 @@ class Comparison(TwoResults):
     scenario: Scenario
     a: Result
     b: Result
+    is_comparable: bool
     sides: Sides = field(repr=False)  # Internal: its shape may change.
 
     @property
@@ -94,7 +95,8 @@ def compare_on(
         options = _as_json(scenario.overrides(key)) if scenario.has_own_sides else None
         sides.append(Side(key, name.phrase, run, measure(run, name.label, options)))
     upper, lower = sides
-    return Comparison(scenario, upper.result, lower.result, (upper, lower))
+    both = (upper, lower)
+    return Comparison(scenario, upper.result, lower.result, serve_alike(both), both)
 
 
 def _as_json(overrides: Overrides) -> Overrides:

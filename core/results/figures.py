@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from batchlab.core import words
 from batchlab.core.results.metrics import Result, padding_share
+from batchlab.core.results.sides import Sides, work_alike
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,11 @@ class Figure:
     value: Callable[[Result], float | None]
     text: Callable[[float | None], str] = words.duration
     more_is_better: bool = False
+    is_utilisation: bool = False
+
+    def merit_of_more(self, sides: Sides) -> bool | None:
+        """Whether more is better with these sides; None if it is neither better nor worse."""
+        return None if self.is_utilisation and not work_alike(sides) else self.more_is_better
 
 
 # fmt: off
@@ -29,11 +35,11 @@ FIGURES = {
     "slots": Figure(
         "Slot utilisation", "The share of slots × time spent in prefill or generating: the "
         "coloured area of the timeline. It is not how hard the GPU works.",
-        lambda r: r.slot_utilization, words.percent, True),
+        lambda r: r.slot_utilization, words.percent, True, is_utilisation=True),
     "compute": Figure(
         "Compute utilisation", "The arithmetic done, as a share of what the GPU could have done. "
         "It stays low in small batches, which mostly wait for memory.",
-        lambda r: r.compute_utilization, words.percent, True),
+        lambda r: r.compute_utilization, words.percent, True, is_utilisation=True),
     "padding": Figure(
         "Padding", "The share of slot-steps held by finished requests that wait for the rest of "
         "their batch: the hatched area.", padding_share, words.percent),
@@ -68,14 +74,18 @@ FIGURES = {
 def verdict(
     upper: float | None,
     lower: float | None,
-    more_is_better: bool,
+    more_is_better: bool | None,
     times: Callable[[float], str] = words.times,
 ) -> tuple[str, str]:
-    """How the lower side does against the upper: a ratio, and better, worse or same."""
+    """How the lower side does against the upper: a ratio, and better, worse or same. Where more
+    is neither, it is higher or lower."""
     if upper is None or lower is None:
         return words.NO_VALUE, ""
     low, high = sorted((upper, lower))
     if high <= low * 1.005:
         return "", "same"
-    outcome = "better" if (lower > upper) == more_is_better else "worse"
+    if more_is_better is None:
+        outcome = "higher" if lower > upper else "lower"
+    else:
+        outcome = "better" if (lower > upper) == more_is_better else "worse"
     return times(high / low) if low else "", outcome

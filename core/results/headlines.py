@@ -1,13 +1,12 @@
 """A comparison in one sentence, and where a gain has a price, in a second."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from batchlab.core import words
 from batchlab.core.results.figures import FIGURES
 from batchlab.core.results.metrics import padding_share
-from batchlab.core.results.sides import Side, Sides, serve_alike
+from batchlab.core.results.sides import Sides, serve_alike
 
 Times = Callable[[float], str]  # How a ratio is written.
 
@@ -15,14 +14,19 @@ NOTABLE = 1.05  # A smaller ratio is called a near tie.
 
 _USUAL_SIDES = ("Static", "Continuous")
 
-# The times that a headline may be about, each with its weight. A figure of the whole run counts for
-# more than one that a single request can set.
-_TELLING = {
-    "duration": ("the whole run", 2),
-    "latency": ("mean latency", 1.5),
-    "gap": ("the longest gap between tokens", 0.5),
-    "ttft": ("the mean time to first token", 1),
-    "worst_ttft": ("the longest time to first token", 0.5),
+# The times that a headline may be about.
+_TIMES = {
+    "duration": "the whole run",
+    "latency": "mean latency",
+    "gap": "the longest gap between tokens",
+    "ttft": "the mean time to first token",
+    "worst_ttft": "the longest time to first token",
+}
+# The time that an option is mostly about. For any other it is mean latency.
+_TIME_OF_OPTION = {
+    **dict.fromkeys(("chunk", "token_budget", "split_prompts", "engine"), "gap"),
+    **dict.fromkeys(("batching", "kv_blocks", "kv_tokens", "block_size", "max_output"), "duration"),
+    "prefix_caching": "ttft",
 }
 
 
@@ -34,14 +38,17 @@ class Headline(NamedTuple):
         return f"{self.text} {self.price}".strip()
 
 
-class _Gain(NamedTuple):
+class _Change(NamedTuple):
+    """One of the times, on the lower side against the upper."""
+
     key: str
-    score: float
-    what: str
-    winner: Side
-    ratio: float
-    shorter: str
-    longer: str
+    ratio: float  # The longer over the shorter.
+    way: str  # "shorter" or "longer"; empty for a near tie.
+    both: str
+
+    @property
+    def what(self) -> str:
+        return _TIMES[self.key]
 
 
 def headline(sides: Sides, times: Times = words.times) -> Headline:
@@ -54,15 +61,16 @@ def headline(sides: Sides, times: Times = words.times) -> Headline:
         return Headline(_which_finishes_sooner(sides, times))
     if upper.scenario == lower.scenario and upper.run.batching == lower.run.batching:
         return Headline("Both sides are the same so far.", "Change a setting to set them apart.")
-    return _most_telling(sides, times)
+    return _against_the_upper(sides, times)
 
 
 def _who_serves(sides: Sides) -> Headline:
     more, fewer = sorted(sides, key=lambda side: side.result.rejected)
     requests = words.counted(len(more.run.traffic), "request")
+    others = f"{more.result.rejected:,}" if more.result.rejected else "none"
     return Headline(
         f"Of {requests}, the server rejects {fewer.result.rejected:,} with {fewer.phrase}, and "
-        f"{more.result.rejected or 'none'} with {more.phrase}.",
+        f"{others} with {more.phrase}.",
         "The sides serve different requests, so their figures cannot be compared.",
     )
 
@@ -71,63 +79,70 @@ def _which_finishes_sooner(sides: Sides, times: Times) -> str:
     static, continuous = (side.result for side in sides)
     ratio = static.duration_ms / continuous.duration_ms
     these = f"these {static.completed:,} requests" if static.completed > 1 else "this one request"
-    fast, slow = map(words.duration, sorted((static.duration_ms, continuous.duration_ms)))
-    winner = "Continuous" if ratio > 1 else "Static"
-    gain = max(ratio, 1 / ratio)
+    own, other = map(words.duration, (continuous.duration_ms, static.duration_ms))
+    gain, way = max(ratio, 1 / ratio), "sooner" if ratio > 1 else "later"
     if gain >= NOTABLE:
-        return f"{winner} batching finishes {these} {times(gain)} sooner: {fast} against {slow}."
+        return f"Continuous batching finishes {these} {times(gain)} {way}: {own} against {other}."
     if ratio == 1:
-        tie = f"A tie: both policies finish {these} in {fast}"
+        tie = f"A tie: both policies finish {these} in {own}"
     else:
-        tie = f"A near tie: {winner.lower()} batching finishes {these} in {fast}, against {slow}"
+        tie = f"A near tie: continuous batching finishes {these} in {own}, against {other}"
     latency_gain = (static.latency_ms.mean or 1) / (continuous.latency_ms.mean or 1)
     if latency_gain >= NOTABLE:
         return f"{tie}; mean latency is {times(latency_gain)} lower with continuous."
     return f"{tie}."
 
 
-def _most_telling(sides: Sides, times: Times) -> Headline:
-    if not (gains := _gain_and_price(sides)):
-        upper, lower = sides
-        return Headline(
-            f"There is little to choose between {upper.phrase} and {lower.phrase} here.",
-            "Duration, mean latency, first tokens and the longest gap are all within 5%.",
-        )
-    best = gains[0]
-    text = (
-        f"With {best.winner.phrase}, {best.what} is {times(best.ratio)} shorter: "
-        f"{best.shorter} against {best.longer}."
-    )
-    if len(gains) == 1:
-        return Headline(text)
-    price = gains[1]
-    return Headline(text, f"The price: {price.what} is {price.longer} against {price.shorter}.")
+def _against_the_upper(sides: Sides, times: Times) -> Headline:
+    lower = sides[1]
+    lead, *others = _quoted_changes(sides)
+    how = f"{times(lead.ratio)} {lead.way}" if lead.way else "about the same"
+    text = f"With {lower.phrase}, {lead.what} is {how}: {lead.both}."
+    if others:
+        opening = {"shorter": "The price:", "longer": "In return,", "": "But"}[lead.way]
+        return Headline(text, f"{opening} {others[0].what} is {others[0].both}.")
+    return Headline(text, "" if lead.way else "There is little to choose between the sides.")
 
 
 def figures_named(sides: Sides) -> list[str]:
     """The keys of the figures that the headline quotes."""
     if (sides[0].label, sides[1].label) == _USUAL_SIDES:
         return ["duration"]
-    return [gain.key for gain in _gain_and_price(sides)]
+    return [change.key for change in _quoted_changes(sides)]
 
 
-def _gain_and_price(sides: Sides) -> list[_Gain]:
-    """The most telling gain, if there is one, and then the other side's largest, if it has any."""
-    gains = sorted(_gains(sides), key=lambda gain: -gain.score)
-    losses = [gain for gain in gains if gain.winner is not gains[0].winner]
-    return gains[:1] + sorted(losses, key=lambda loss: -loss.ratio)[:1]
+def _quoted_changes(sides: Sides) -> list[_Change]:
+    """The time that the sides are about, and then the largest change that goes another way."""
+    changes = {key: change for key in _TIMES if (change := _change(key, sides))}
+    if not changes:
+        return []
+    lead = changes.get(_leading_time(sides), changes["latency"])
+    others = [change for change in changes.values() if change.way not in ("", lead.way)]
+    return [lead, *sorted(others, key=lambda change: -change.ratio)[:1]]
 
 
-def _gains(sides: Sides) -> list[_Gain]:
-    gains = []
-    for key, (what, weight) in _TELLING.items():
-        times = {side: FIGURES[key].value(side.result) or 0 for side in sides}
-        low, high = sorted(times.values())
-        if low and high >= NOTABLE * low:
-            winner, text = min(times, key=times.__getitem__), words.like((low, high))
-            score = weight * math.log(high / low)
-            gains.append(_Gain(key, score, what, winner, high / low, text(low), text(high)))
-    return gains
+def _leading_time(sides: Sides) -> str:
+    """It goes by which option the sides set, never by the figures or by that option's value, so
+    that it holds still while a slider moves."""
+    upper, lower = sides
+    if upper.run.batching != lower.run.batching:
+        return "duration"
+    options = [*(lower.result.options or ()), *(upper.result.options or ())]
+    option = next((name for name in options if name != "batching"), "")
+    server = lower.scenario
+    pool_is_set = server.kv_blocks != server.deployment.pool_blocks(server.block_size)
+    if option == "engine" and pool_is_set:  # Then the engines differ in how they use memory.
+        return "duration"
+    return _TIME_OF_OPTION.get(option, "latency")
+
+
+def _change(key: str, sides: Sides) -> _Change | None:
+    upper, lower = (FIGURES[key].value(side.result) for side in sides)
+    if not (upper and lower):
+        return None
+    ratio, text = max(upper / lower, lower / upper), words.like((upper, lower))
+    way = "" if ratio < NOTABLE else "shorter" if lower < upper else "longer"
+    return _Change(key, ratio, way, f"{text(lower)} against {text(upper)}")
 
 
 def _steps(sides: Sides) -> str:

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 from batchlab.core import words
 from batchlab.core.errors import InputError, OptionError, quoted
+from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.option import Value
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.inputs.traffic import NS_PER_MS, Trace
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
-
-USUAL_SLOTS = 256  # vLLM's long-standing default.
 
 # Later releases of a model that keep its shape count as the same.
 _MODEL_IDS = {
@@ -71,9 +70,11 @@ class Replay(NamedTuple):
 
 
 def is_measured(scenario: Scenario) -> bool:
-    """Under another load, the file's times are no longer those of this traffic."""
+    """Under another load, or repeated, the file's times are no longer those of this traffic."""
     trace = scenario.trace
-    return bool(trace and trace.ttft_ns and (scenario.load == 1 or not trace.has_times))
+    if not (trace and trace.ttft_ns):
+        return False
+    return scenario.repeat == 1 and (scenario.load == 1 or not trace.has_times)
 
 
 def measured_times(scenario: Scenario) -> Measured:
@@ -116,7 +117,9 @@ def replay_of(scenario: Scenario) -> Replay:
     scenario = scenario.sides[1].scenario
     trace, given = _measured_trace(scenario), {*scenario.given, *PRESETS[scenario.preset].options}
     stated = {name: value for name, value in _stated_by(trace).items() if name not in given}
-    usual: dict[str, Value] = {"engine": "vllm", "slots": USUAL_SLOTS}
+    engine = scenario.engine if "engine" in given else "vllm"
+    slots = ENGINES[engine].slots_on(scenario.deployment.gpu)
+    usual: dict[str, Value] = {"engine": engine, "slots": slots}
     usual |= {"model": str(scenario.model), "gpu": scenario.gpu}
     assumed = {name: value for name, value in usual.items() if name not in {*given, *stated}}
     for options in (stated, assumed):
@@ -149,7 +152,8 @@ def _measured_trace(scenario: Scenario) -> Trace:
         )
         raise OptionError(trace.measured_note or lack, ("trace",))
     if not is_measured(scenario):
-        raise OptionError("load must be 1, since the times were measured at that.", ("load",))
+        name = "load" if scenario.repeat == 1 else "repeat"
+        raise OptionError(f"{name} must be 1, since the times were measured at that.", (name,))
     return trace
 
 

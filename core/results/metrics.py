@@ -108,22 +108,23 @@ def with_more_slots(result: Result, run: Run, slots: int) -> Result:
 
 def goodput(run: Run) -> float | None:
     """The share of all requests that meet both targets. A rejected one does not."""
+    return sum(map(all, targets_met(run))) / len(run.traffic) if run.traffic else None
+
+
+def targets_met(run: Run) -> Iterator[tuple[bool, bool]]:
+    """For each request that was served: whether it met the TTFT target, and the TPOT target."""
     scenario, traffic = run.scenario, run.traffic
     ttft_ns, tpot_ns = (
         round(ms * NS_PER_MS) for ms in (scenario.ttft_target, scenario.tpot_target)
     )
-    good = sum(
-        first - arrival <= ttft_ns and finish - first <= tpot_ns * (output - 1)
-        for arrival, output, first, finish in zip(
-            traffic.arrival_ns,
-            traffic.output_tokens,
-            run.first_token_ns,
-            run.finish_ns,
-            strict=True,
-        )
+    lives = zip(
+        traffic.arrival_ns, traffic.output_tokens, run.first_token_ns, run.finish_ns, strict=True
+    )
+    return (
+        (first - arrival <= ttft_ns, finish - first <= tpot_ns * (output - 1))
+        for arrival, output, first, finish in lives
         if first is not None and finish is not None
     )
-    return good / len(traffic) if traffic else None
 
 
 def _cached_tokens(run: Run) -> int:

@@ -35,15 +35,15 @@ def table_rows(sides: Sides) -> list[tuple[str, ...]]:
     names = [side.key if side.label == side.key.title() else side.label for side in sides]
     rows: list[tuple[str, ...]] = [("", *names, f"{names[1]} is" if is_fair else "")]
 
-    def add(name: str, values: list[Any], text: Callable[..., str], more_is_better: bool) -> None:
-        ratio = " ".join(verdict(values[0], values[1], more_is_better)).strip()
+    def add(name: str, values: list[Any], text: Callable[..., str], merit: bool | None) -> None:
+        ratio = " ".join(verdict(values[0], values[1], merit)).strip()
         rows.append((name, *map(text, values), ratio if is_fair else ""))
 
     for figure in (FIGURES[key] for key in (*_TOTALS, *["rejected"] * (not is_fair))):
-        add(figure.name, [*map(figure.value, results)], figure.text, figure.more_is_better)
+        add(figure.name, [*map(figure.value, results)], figure.text, figure.merit_of_more(sides))
     scenario = sides[0].scenario
     if scenario.given.keys() & {"ttft_target", "tpot_target"}:
-        add("Goodput", [result.goodput for result in results], words.percent, True)
+        add("Goodput", [result.goodput for result in results], words.goodput, True)
     if any(side.run.caches for side in sides):
         rows.append(("Cached tokens", *(words.whole(r.cached_tokens) for r in results), ""))
     for label, (attribute, *statistics) in _SPREADS.items():

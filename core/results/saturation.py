@@ -1,4 +1,4 @@
-"""The highest arrival rate that each side can keep up with."""
+"""The saturation rate: above it a side's queue grows, whatever the targets."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Saturation:
     def __call__(self, limits: Limits) -> tuple[float | None, ...]:
         """The upper side's rate, then the lower's."""
         return tuple(
-            sustained_rate(side.run) for side in compare(self.scenario, limits=limits).sides
+            saturation_rate(side.run) for side in compare(self.scenario, limits=limits).sides
         )
 
 
@@ -64,7 +64,7 @@ def affordable_requests(scenario: Scenario, limits: Limits) -> int:
     return max(1, int(min(most)))
 
 
-def sustained_rate(run: Run) -> float | None:
+def saturation_rate(run: Run) -> float | None:
     """Arrivals a second, rejected ones included; None if the run is too short to tell.
 
     While there is a queue, a request is admitted just as fast as the server can take it. The first

@@ -33,11 +33,22 @@ def serve_alike(sides: Sides) -> bool:
     return upper.run.rejected.keys() == lower.run.rejected.keys()
 
 
+def work_alike(sides: Sides) -> bool:
+    """Whether both compute the same tokens on the same machine. Only then is a busier one the
+    better: a cache or a faster GPU lowers utilisation, and computing again raises it."""
+    upper, lower = (
+        (s.scenario.deployment, s.scenario.slots, s.run.timing, s.result.cached_tokens)
+        for s in sides
+    )
+    return upper == lower and not any(side.result.preemptions for side in sides)
+
+
 class TwoResults:
     """What a comparison and a row of a sweep have in common."""
 
     a: Result
     b: Result
+    is_comparable: bool  # Whether both sides served the very same requests.
 
     @property
     def results(self) -> dict[str, Result]:
@@ -55,8 +66,8 @@ class TwoResults:
 
     @cached_property
     def speedup(self) -> float | None:
-        """How many times sooner `b` finishes. None if nothing ran, or if one side rejects more."""
-        if not self.b.duration_ms or self.a.rejected != self.b.rejected:
+        """How many times sooner `b` finishes. None if nothing ran, or if they do not compare."""
+        if not (self.b.duration_ms and self.is_comparable):
             return None
         return self.a.duration_ms / self.b.duration_ms
 

@@ -20,11 +20,12 @@ def over_slots(scenario: Scenario, counts: Iterable[int], limits: Limits) -> Ite
         variant = scenario.replace(slots=slots)  # This refuses a count at odds with an option.
         if roomy and roomy.scenario.slots < slots:
             upper, lower = (with_more_slots(side.result, side.run, slots) for side in roomy.sides)
+            comparison = roomy
         else:
             comparison = compare_on(traffic, variant, limits)
             upper, lower = comparison.a, comparison.b
             roomy = comparison if all(map(_has_no_use_for_more, comparison.sides)) else None
-        yield SweepRow("slots", slots, scenario.seed, upper, lower)
+        yield SweepRow("slots", slots, scenario.seed, upper, lower, comparison.is_comparable)
 
 
 def _has_no_use_for_more(side: Side) -> bool:

@@ -28,7 +28,7 @@ REQUESTS_TO_SATURATE = 400  # A dozen requests are over before a queue can build
 _SLOT_LADDER = (1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _SPREADS = (0, 0.15, 0.3, 0.5, 0.7, 0.9, 1.2, 1.5)
 _CHUNKS = (16, 32, 64, 128, 256, 512, 1024, 2048, 0)
-_LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5)  # Times what is sustained.
+_LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5)  # Times the saturation rate.
 
 
 class Job(Hashable, Protocol[Outcome]):
@@ -72,7 +72,7 @@ class Study:
     seeds: int = 1
     rows: Results = field(default_factory=dict)
     refused: list[float] = field(default_factory=list)  # At odds with an option, or too large.
-    sustained: tuple[float | None, ...] = ()  # Each side's highest rate, in the study of rates.
+    saturation: tuple[float | None, ...] = ()  # Each side's, in the study of rates.
     planned: int = 1
     tried: int = 0
     done: bool = False
@@ -135,7 +135,7 @@ class Study:
 
     @cached_property
     def comparable(self) -> Results:
-        """The rows in which both sides served as many requests, and so have a speed-up."""
+        """The rows in which both sides served the same requests, and so have a speed-up."""
         return _filled({at: [r for r in rows if r.speedup] for at, rows in self.rows.items()})
 
     @cached_property
@@ -157,9 +157,9 @@ def _filled(results: Results) -> Results:
 def slot_counts(scenario: Scenario) -> list[int]:
     """More slots than requests change nothing, so the range ends soon after that."""
     own = scenario.sides[1].scenario.slots
-    if scenario.requests <= 16:
+    if scenario.requests_in_all <= 16:
         return sorted({*range(1, 17), own})
-    ladder = [slots for slots in _SLOT_LADDER if slots < 2 * scenario.requests]
+    ladder = [slots for slots in _SLOT_LADDER if slots < 2 * scenario.requests_in_all]
     return sorted({*ladder, own})
 
 
@@ -201,8 +201,8 @@ async def _close_in_on_knee(study: Study, target_ms: float) -> None:
 
 async def find_saturation(study: Study) -> None:
     with suppress(InputError):
-        study.sustained = await study.run(Saturation.of(study.scenario))
-    if highest := max(filter(None, study.sustained), default=0):
+        study.saturation = await study.run(Saturation.of(study.scenario))
+    if highest := max(filter(None, study.saturation), default=0):
         await study.over(float(f"{highest * load:.3g}") for load in _LOADS)
 
 

@@ -30,6 +30,7 @@ class SweepRow(TwoResults):
     seed: int
     a: Result
     b: Result
+    is_comparable: bool
 
     @cached_property
     def rejected(self) -> int:
@@ -61,7 +62,9 @@ class Task:
             is_first = seed == self.scenario.seed
             scenario = self.scenario if is_first else self.scenario.replace(seed=seed)
             result = compare(scenario, limits=limits)
-            rows.append(SweepRow(self.option, value, seed, result.a, result.b))
+            rows.append(
+                SweepRow(self.option, value, seed, result.a, result.b, result.is_comparable)
+            )
         return rows
 
 

@@ -20,7 +20,7 @@ from batchlab.core.scenarios.fitting_in import check_fit, deployment_of
 RIVALS = {"kv_blocks": "kv_tokens", "kv_tokens": "kv_blocks", "trace": "listed", "listed": "trace"}
 
 _DEFAULTS: dict[str, Any] = {name: option.default for name, option in OPTIONS.items()}
-_DEFAULTS |= ENGINES[_DEFAULTS["engine"]].options
+_DEFAULTS |= ENGINES[_DEFAULTS["engine"]].options_on(GPUS[_DEFAULTS["gpu"]])
 
 
 def parse_option(name: str, raw: object) -> Value:
@@ -42,9 +42,13 @@ def resolved(given: dict[str, Value], must_run: bool) -> dict[str, Any]:
     """With `must_run`, options that are at odds with each other are refused."""
     chosen: dict[str, Any] = {}
     origins: dict[str, str] = {}
-    for source, table in (("preset", PRESETS), ("engine", ENGINES)):
+    named: dict[str, Any] = _DEFAULTS | given
+    layers: dict[str, Mapping[str, Value]] = {
+        "preset": PRESETS[named["preset"]].options,
+        "engine": ENGINES[named["engine"]].options_on(GPUS[named["gpu"]]),
+    }
+    for source, layer in layers.items():
         if source in given:
-            layer = table[str(given[source])].options
             chosen |= layer
             origins |= {name: source for name in layer if name not in given}
     values = _DEFAULTS | overlaid(chosen, given)

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.engines import ENGINE_OPTIONS, ENGINES
 from batchlab.core.inputs.options import OPTIONS, SIDE_OPTIONS
 from batchlab.core.scenarios.scenario import Scenario, Setup
 from batchlab.core.words import counted, listed
@@ -108,7 +108,7 @@ def _scheduler(side: Setup, other: Setup) -> Name:
 def _only_rule_that_differs(scenario: Scenario, other: Scenario) -> str:
     """Two engines that are alike but for one rule are named by that rule."""
     engine, rival = ENGINES[scenario.engine], ENGINES[other.engine]
-    if any(getattr(scenario, name) != getattr(other, name) for name in engine.options):
+    if any(getattr(scenario, name) != getattr(other, name) for name in ENGINE_OPTIONS):
         return ""
     if engine.prefill_first == rival.prefill_first and engine.memory != rival.memory:
         return _MEMORY[engine.memory]

@@ -53,6 +53,25 @@ class Setup(NamedTuple):
     def caches(self) -> bool:
         return self.scenario.prefix_caching == "yes" and not self.why_no_cache
 
+    @property
+    def unused(self) -> dict[str, str]:
+        """The options of the server that have no effect on this side, each with the reason."""
+        server, unused = self.scenario, {}
+        if self.batching == "static":
+            unused["scheduler"] = "static batching follows its own rule"
+        else:
+            unused["batch_wait_ms"] = "only static batching waits for a batch"
+        if self.why_no_cache:
+            unused["prefix_caching"] = self.why_no_cache
+        if not (server.chunk or server.token_budget):
+            unused["split_prompts"] = "there is no chunk or token budget to split them"
+        if server.timing != "calibrated":
+            constants = (*TIMING_CONSTANTS, "link_gb_s")
+            unused |= dict.fromkeys(constants, "the timing is not calibrated")
+        if server.gpus == 1:
+            unused["link_gb_s"] = "there is only one GPU"
+        return unused
+
 
 @dataclass(frozen=True, init=False, repr=False)
 class Scenario:
@@ -76,6 +95,7 @@ class Scenario:
     trace: Trace | None
     columns: str | None
     load: float
+    repeat: int
     listed: str | None
     engine: str
     token_budget: int
@@ -145,6 +165,11 @@ class Scenario:
         return deployment_of(vars(self))
 
     @property
+    def requests_in_all(self) -> int:
+        """With a trace's repeats."""
+        return self.requests * self.repeat if self.trace else self.requests
+
+    @property
     def has_own_sides(self) -> bool:
         """Whether `a` or `b` was given. If not, static batching is compared with continuous."""
         return bool(self._sides)
@@ -166,13 +191,15 @@ class Scenario:
     def to_dict(self) -> dict[str, Any]:
         """The options, resolved, so that they give this scenario again.
 
-        The pool is given in blocks, and a file by its name. A scheduler, and an option that takes
-        text, is there only if it was given.
+        The pool is given in blocks, and a file by its name. A scheduler, `repeat`, and an option
+        that takes text, is there only if it was given.
         """
         values = {name: getattr(self, name) for name in OPTIONS if name != "kv_tokens"}
         values["trace"] = self.trace.name if self.trace else None
         values["model"] = str(self.model)
         values["scheduler"] = str(self.scheduler) if "scheduler" in self._given else None
+        if "repeat" not in self._given:
+            del values["repeat"]
         for key, batching, side in self._sides:
             own = {name: value for name, value in side.to_dict().items() if name in SIDE_OPTIONS}
             kept = {n: v for n, v in own.items() if v != values[n] or n in self.overrides(key)}
@@ -185,7 +212,9 @@ class Scenario:
         """The requests of both sides. A base step is that of the scenario's own model and GPU."""
         step_ns = self.deployment.base_step_ns
         if self.trace:
-            return self.trace.traffic(self.requests, step_ns, self.rate, self.seed, self.load)
+            return self.trace.traffic(
+                self.requests, step_ns, self.rate, self.seed, self.load, self.repeat
+            )
         if listed := self._listed():
             return listed_traffic(listed, step_ns).behind(self.shared_prefix)
         return generate(
@@ -206,31 +235,20 @@ class Scenario:
 
 def unused_options(scenario: Scenario) -> dict[str, str]:
     """The options that have no effect on this scenario, each with the reason."""
-    unused = _unused_by_the_servers(scenario.sides)
+    by_upper, by_lower = (side.unused for side in scenario.sides)
+    unused = {name: why for name, why in by_lower.items() if name in by_upper}
     if not (scenario.trace and scenario.trace.has_times):
         unused["load"] = "there is no trace with arrival times"
     if scenario.trace:
         timed = ("seed", "rate") if scenario.trace.has_times else ()
         names = (*_LENGTH_OPTIONS, "shared_prefix", *timed)
         return unused | dict.fromkeys(names, "the trace gives the requests")
+    unused["repeat"] = "there is no trace"
     if scenario.columns:
         unused["columns"] = "there is no trace"
     if scenario._listed():
         why = "the requests are your own" if scenario.listed else "this preset lists its requests"
         unused |= dict.fromkeys(("seed", *SHAPE_OF_TRAFFIC), why)
-    return unused
-
-
-def _unused_by_the_servers(sides: tuple[Setup, ...]) -> dict[str, str]:
-    unused = {}
-    if all(side.batching == "static" for side in sides):
-        unused["scheduler"] = "both sides batch statically"
-    if all(side.why_no_cache for side in sides):
-        unused["prefix_caching"] = sides[1].why_no_cache
-    if all(side.scenario.timing != "calibrated" for side in sides):
-        unused |= dict.fromkeys((*TIMING_CONSTANTS, "link_gb_s"), "the timing is not calibrated")
-    if all(side.scenario.gpus == 1 for side in sides):
-        unused["link_gb_s"] = "there is only one GPU"
     return unused
 
 
@@ -263,7 +281,7 @@ def effort(scenario: Scenario) -> int:
     pieces = prompt / min(each.chunk or each.token_budget or prompt for each in servers)
     # A chosen scheduler is called in every step, where the engine's own rule skips most of them.
     called = (pieces + output) / 2 * sum(side.scheduler != "engine" for side in scenario.sides)
-    return round(scenario.requests * (1 + pieces / 4 + output / 500 + called + named / 25))
+    return round(scenario.requests_in_all * (1 + pieces / 4 + output / 500 + called + named / 25))
 
 
 def _check_rivals(names: list[str]) -> None:

@@ -32,7 +32,7 @@ class Work(NamedTuple):
 
 def check_options(scenario: Scenario, limits: Limits) -> None:
     """Refuses what is plainly too much, without generating the traffic."""
-    limits.check(requests=scenario.requests)
+    limits.check(requests=scenario.requests_in_all)
     if "output_mean" not in unused_options(scenario):
         tokens = round(scenario.requests * scenario.output_mean)
         limits.check(output_tokens=tokens)

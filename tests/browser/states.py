@@ -59,13 +59,19 @@ def unless_shown(shown, *steps):
     return step
 
 
+def send(page, name, data):
+    """Returns once the file is read. Until then, the page may still tell of an earlier one."""
+    upload(page, name, data)
+    page.wait_for_function("!document.querySelector('#trace')?.files.length")
+
+
 def send_a_real_run(page):
-    upload(page, "run.csv", recording(overhead_ms=8).encode())
+    send(page, "run.csv", recording(overhead_ms=8).encode())
     expect(page.locator(".trace")).to_contain_text("run.csv")
 
 
 def send_unknown_columns(page):
-    upload(page, "odd.csv", b"wann,rein,raus\n0,10,5\n2,20,9\n")
+    send(page, "odd.csv", b"wann,rein,raus\n0,10,5\n2,20,9\n")
 
 
 def run_the_starter(page):
@@ -142,9 +148,13 @@ STATES = {
 }
 
 
+def close_dialogs(page):
+    """Escape might only close a menu in one."""
+    page.locator("dialog").evaluate_all("(all) => all.forEach((dialog) => dialog.close())")
+
+
 def enter(page, state):
     """As Back would, since loading the page again takes far longer."""
-    page.keyboard.press("Escape")
     settled(page).evaluate(_GO_TO, state.query)
     for step in state.steps:
         step(settled(page))

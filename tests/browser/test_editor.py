@@ -90,8 +90,11 @@ def test_dragging_changes_an_answer_and_an_arrival(editing):
     expect_listed(editing, "0:4:3,0:4:12,2:4:2")
     drag("arrival", 2, 4)
     expect_listed(editing, "0:4:3,0:4:12,6:4:2")
-    click(editing, "Undo")
+    editing.keyboard.press("Control+z")
     expect_listed(editing, "0:4:3,0:4:12,2:4:2")
+    editing.locator("h1").click()
+    editing.keyboard.press("Control+z")
+    expect_listed(editing, "0:4:3,0:4:12,2:4:5")
 
 
 def test_a_preset_sets_ones_requests_aside_and_the_menu_brings_them_back(editing):
@@ -116,3 +119,28 @@ def test_it_opens_while_a_change_is_on_its_way(page, app):
       field.dispatchEvent(new Event("change", { bubbles: true }));
       document.querySelector("[data-edit]").click(); }""")
     expect(cell(page, "Name", 1)).to_have_value("A")
+
+
+@pytest.mark.parametrize(
+    ("text", "listed"),
+    [
+        ("R1 0 10 5", "R1:0:10:5,0:4:12,2:4:5"),
+        ("my poem, 0, 10, 5", "my poem:0:10:5,0:4:12,2:4:5"),
+        ("0 10 5", "0:10:5,0:4:12,2:4:5"),
+        ("name at in out\nR1 0 10 5\nlong one 1,5 20 6\n", "R1:0:10:5,long one:1.5:20:6"),
+    ],
+)
+def test_a_pasted_request_fills_its_row_however_it_is_spaced(editing, text, listed):
+    cell(editing, "Name", 1).evaluate(PASTE, text)
+    expect_listed(editing, listed)
+
+
+@pytest.mark.parametrize("height", [568, 664, 844])
+def test_on_a_phone_it_opens_with_its_first_row_in_sight(new_page, app, height):
+    phone = visit(new_page(390, height, has_touch=True, is_mobile=True), app.url)
+    for name in ("More", "Edit requests"):
+        phone.get_by_role("button", name=name, exact=True).tap()
+    expect(cell(phone, "Name", 1)).to_be_in_viewport(ratio=1)
+    assert cell(phone, "Name", 1).evaluate("""(cell) => {
+      const { x, y } = cell.getBoundingClientRect();
+      return document.elementFromPoint(x + 20, y + 2) === cell; }""")

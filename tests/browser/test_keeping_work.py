@@ -7,7 +7,9 @@ from playwright.sync_api import expect
 from tests import servers
 from tests.browser.driving import (
     box,
+    counter,
     expect_figures_of,
+    explored,
     query_of,
     row,
     settled,
@@ -90,8 +92,11 @@ def test_a_file_that_was_read_only_in_part_keeps_saying_so(page, app):
     upload(page, "long.csv", TRACE + b"5,1,1\n" * 30_000)
     expect(page.locator(".trace")).to_contain_text("Only its first 5 rows will run")
     page.get_by_role("button", name="More").click()
-    type_into(page, "requests", "")
-    expect(page.locator(".trace")).to_contain_text("Only its first 5 rows will run")
+    type_into(page, "requests", "50")
+    expect(page.locator("h1")).to_contain_text("these 50 requests")
+    expect(page.locator(".trace")).to_contain_text("Only its first 50 rows will run")
+    type_into(page, "requests", "26000")
+    expect(page.get_by_role("alert")).to_contain_text("reads only the first 25,000 rows")
 
 
 def test_columns_can_be_chosen_and_the_choice_survives_a_reload(page, app):
@@ -192,3 +197,72 @@ def test_a_page_with_an_expired_token_loads_again(page):
         assert "Token is expired" in server.log
         page.goto("about:blank")
     page.problems.clear()  # They are all about the refused socket.
+
+
+def test_typed_requests_and_a_file_stay_on_the_menu_through_a_reload(page, app):
+    menu = visit(page, app.url, "listed=0:4:3,1:4:9").get_by_label("Preset")
+    upload(page, "mine.csv", TRACE)
+    expect(page.locator("h1")).to_contain_text("these 3 requests")
+    menu.select_option("six-requests")
+    expect(page).to_have_url(app.url + "?preset=six-requests")
+    page.reload()
+    expect(page.locator("h1")).to_contain_text("these 6 requests")
+    for label, count in (("Your requests", 2), ("mine.csv", 3), ("Your requests", 2)):
+        menu.select_option(label=label)
+        expect(page.locator("h1")).to_contain_text(f"these {count} requests")
+
+
+def test_back_undoes_a_preset_a_pair_and_an_upload_in_turn(page, app):
+    def expect_requests(count, query):
+        expect(page).to_have_url(f"{app.url}?{query}")
+        expect(box(settled(page), "requests")).to_have_value(str(count))
+
+    upload(visit(page, app.url, "slots=7"), "mine.csv", TRACE)
+    expect_requests(3, "slots=7")
+    page.get_by_label("Preset").select_option("six-requests")
+    expect_requests(6, "preset=six-requests")
+    page.get_by_label("Sides").select_option("gpus")
+    expect_requests(12, "a=gpu:a100&b=gpu:h100")
+    for count, query in ((6, "preset=six-requests"), (3, "slots=7"), (12, "slots=7")):
+        page.go_back()
+        expect_requests(count, query)
+    page.go_forward()
+    expect_requests(3, "slots=7")
+
+
+def test_slots_that_were_set_under_other_sides_stay_on_the_way_back(page, app):
+    sides = visit(page, app.url, "preset=six-requests&slots=3").get_by_label("Sides")
+    for pair, slots in (("chunk", "8"), ("pin", "5")):
+        sides.select_option(pair)
+        type_into(settled(page), "slots", slots)
+        page.reload()
+        settled(page).get_by_label("Sides").select_option("batching")
+        expect(page).to_have_url(f"{app.url}?preset=six-requests&slots={slots}")
+
+
+def test_what_a_capacity_point_sets_is_on_show_and_goes_with_its_file(page, app):
+    upload(visit(page, app.url, "view=explore&question=capacity"), "mine.csv", TRACE)
+    expect(page.locator(".trace")).to_be_visible()
+    explored(page).locator("[data-chart=capacity]").press("ArrowRight")
+    page.keyboard.press("Enter")
+    changed = page.get_by_role("list", name="Changed").get_by_role("listitem")
+    expect(changed).to_contain_text(["Load: ", "Repeat: 1,333"])
+    page.get_by_role("button", name="Take back Repeat").click()
+    expect(changed).to_have_count(1)
+    upload(page, "mine.csv", TRACE)
+    expect(page.locator(".departures")).to_be_hidden()
+    assert query_of(settled(page)) == {}
+
+
+def test_the_other_unit_keeps_the_playhead(page, app):
+    clock = visit(page, app.url, "preset=twelve-requests").locator("[data-clock]")
+    slider(page, "Time").fill("84")
+    for unit, shown in (("steps", "step 10"), ("ms", "84 ms")):
+        page.get_by_role("radio", name=unit).check()
+        expect(clock).to_have_text(shown)
+
+    visit(page, app.url, "preset=chat&start=30000&end=31000")
+    slider(page, "Time").fill("30500")
+    step = counter(page, "b", "step").inner_text()
+    page.get_by_role("radio", name="steps").check()
+    expect(clock).to_have_text(f"step {step}")

@@ -111,7 +111,7 @@ def test_plain_panel_serves_a_room_within_the_limits(browser, page):
         )
         expect_figures_of(visit(phone, link), slots=8)
         visit(phone, in_the_room, "requests=1000000")
-        expect(phone.get_by_role("alert")).to_contain_text("batchlab compare --requests 1000000")
+        expect(phone.get_by_role("alert")).to_contain_text("Lower Requests under More")
         expect_figures_of(phone)
         assert "Traceback" not in server.log
 

@@ -81,9 +81,7 @@ def test_a_bad_link_is_explained_and_runs_with_the_default(page, url):
 
 def test_too_large_a_run_gets_the_command_line(page, url):
     visit(page, url, "requests=500000&slots=64")
-    expect(page.get_by_role("alert")).to_contain_text(
-        "batchlab compare --requests 500000 --slots 64"
-    )
+    expect(page.get_by_role("alert")).to_contain_text("Lower Requests under More")
     expect_figures_of(page)
 
 

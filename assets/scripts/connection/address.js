@@ -1,13 +1,17 @@
-// Keeps the address bar and the page in step. A new view, scene or question is a new entry in the history.
+// Keeps the address bar and the page in step. A new view, scene or question is a new entry in the
+// history, and so is a choice that displaces settings.
 import { on } from "../bind.js";
 import { resendConfigs } from "../controls/own_server.js";
-import { markRevealed } from "../teaching/lesson.js";
+import { answerGiven, markRevealed } from "../teaching/lesson.js";
 import { recall, remember } from "./memory.js";
 
 const PER_VIEW = ["view", "scene", "policy", "step", "sampler", "question", "show", "play"];
 // Scenes and challenges bring their own options, so these views do not share the others'.
 const OWN_MEMORY = { lesson: "scene", lab: "lab" };
 const WRITE_EVERY_MS = 350; // Safari refuses more than 100 writes in 30 seconds.
+
+/** @typedef {{upload?: {name: string, size: number}, aside?: boolean, left?: object, pending?: object[]}} Entry
+ * What an entry of the history has besides its address: a reload finds it, and a new link does not. */
 
 /** @param {Record<string, string>} query */
 export function addressOf(query) {
@@ -25,6 +29,17 @@ export const without = (query, names) =>
 /** @param {Location | HTMLAnchorElement} address */
 const queryAt = ({ search }) => Object.fromEntries(new URLSearchParams(search));
 
+/** @param {{name: string, data: string}} file */
+const nameOf = ({ name, data }) => ({ name, size: data.length });
+
+/** @param {{name: string, data: string} | null} file @param {Entry["upload"]} upload */
+const isNamed = (file, upload) =>
+  Boolean(file) && JSON.stringify(nameOf(file)) === JSON.stringify(upload);
+
+/** @param {{state: Entry}[]} both */
+const isSameTraffic = (...both) =>
+  new Set(both.map(({ state }) => JSON.stringify([state.upload, state.aside]))).size === 1;
+
 /** A link that ends in #result opens its scene revealed. @param {Location | HTMLAnchorElement} address */
 function revealIfAsked(address) {
   const { scene } = queryAt(address);
@@ -37,22 +52,23 @@ export function wireAddress(app) {
   let fromHistory = true;
   let writes = [];
   let lateWrite;
-  let unwritten = null; // The query that the present entry of the history should have.
+  let unwritten = null; // The address and the `Entry` that the history's present one should have.
   let upload = null; // The file that this tab has put away for a reload.
 
-  /** The history names the upload, so that a reload finds it and a new link in this tab does not. */
+  /** @returns {Entry} */
   function entry() {
-    const file = client.aside ? null : app.upload.file;
+    const { file } = app.upload;
     if (file && file !== upload) remember("upload", file);
     upload = file;
-    return file && { upload: { name: file.name, size: file.data.length } };
+    const left = structuredClone(app.menus.left);
+    return { upload: file && nameOf(file), aside: Boolean(file) && client.aside, left };
   }
 
   function write() {
     if (!unwritten) return;
-    const address = addressOf(unwritten);
+    const { address, state } = unwritten;
     clearTimeout(lateWrite);
-    const isSame = JSON.stringify(entry()) === JSON.stringify(history.state);
+    const isSame = JSON.stringify(state) === JSON.stringify(history.state);
     if (isSame && address === location.pathname + location.search + location.hash) return;
     writes = writes.filter((time) => time > performance.now() - 30000);
     if (writes.length > 80 && writes.at(-1) > performance.now() - WRITE_EVERY_MS) {
@@ -61,7 +77,7 @@ export function wireAddress(app) {
     }
     writes.push(performance.now());
     try {
-      history.replaceState(entry(), "", address);
+      history.replaceState(state, "", address);
     } catch {
       lateWrite = setTimeout(write, 1000);
     }
@@ -78,15 +94,21 @@ export function wireAddress(app) {
   const chosenTheme = () => (root.dataset.theme ? { theme: root.dataset.theme } : {});
 
   let place = "";
-  app.addEventListener("detour", () => (place = "")); // Back returns to the user's own settings.
+  let isChoice = false;
+  app.addEventListener("choice", () => (isChoice = app.canNavigate));
   app.addEventListener("state", () => {
     const { query } = app.state;
     const now = `${client.layout}/${query.question}`;
-    if (now !== place && !fromHistory) {
+    const written = { address: addressOf(query), state: entry() };
+    // The reply to an earlier change may come first, and a refused choice changes nothing.
+    const isChosen = isChoice && !client.pending.length;
+    const isOther = written.address !== unwritten?.address || !isSameTraffic(written, unwritten);
+    if (!fromHistory && (now !== place || (isChosen && isOther))) {
       write();
-      history.pushState(entry(), "", addressOf(query));
+      history.pushState(written.state, "", written.address);
     }
-    unwritten = query;
+    if (isChosen) isChoice = false;
+    if (!isChoice || now !== place) unwritten = written;
     if (app.picture?.is_still) writeOncePainted();
     else write();
     [place, fromHistory] = [now, false];
@@ -124,27 +146,38 @@ export function wireAddress(app) {
     if (client.pending.length) await app.settled(); // What was just typed goes along.
     revealIfAsked(link);
     const own = link.matches("[data-with-options]") && without(app.state.query, ["view", "scene"]);
-    client.open(Object.entries({ ...queryAt(link), ...own, ...chosenTheme() }));
+    const asked = queryAt(link);
+    client.open(
+      Object.entries({ ...answerGiven(asked.scene), ...asked, ...own, ...chosenTheme() }),
+    );
   });
   addEventListener("popstate", () => {
-    [fromHistory, unwritten] = [true, null];
-    client.open(Object.entries({ ...queryAt(location), ...chosenTheme() }));
+    [fromHistory, isChoice, unwritten] = [true, false, null];
+    for (const dialog of root.querySelectorAll("dialog")) dialog.close();
+    const query = Object.entries({ ...queryAt(location), ...chosenTheme() });
+    reopen(app, query, { ...history.state, pending: [] });
   });
   revealIfAsked(location);
   resume(app, history.state ?? {});
 }
 
-/** Opens the address, with what a reload left behind: an upload, and changes not yet answered.
- * @param {import("../app.js").App} app @param {{upload?: {name: string, size: number}, pending?: object[]}} left */
-async function resume(app, { upload, pending }) {
+/** Opens the address, with what a reload left behind: an upload, what the menus can go back to, and
+ * changes not yet answered. @param {import("../app.js").App} app @param {Entry} entry */
+async function resume(app, entry) {
+  app.menus.left = entry.left ?? {};
   await resendConfigs(app);
   const file = recall("upload");
-  const isKept = upload && file?.name === upload.name && file.data.length === upload.size;
-  const isLost = upload && !(isKept && (await app.upload.send(file)));
-  app.client.open(new URLSearchParams(location.search), pending);
-  if (!isLost) return;
+  if (isNamed(file, entry.upload)) await app.upload.send(file);
+  reopen(app, new URLSearchParams(location.search), entry);
+}
+
+/** @param {import("../app.js").App} app @param {Iterable<[string, string]>} query @param {Entry} entry */
+async function reopen(app, query, { upload, aside, pending }) {
+  const isHeld = isNamed(app.upload.file, upload);
+  app.client.aside = Boolean(app.upload.file) && (aside || !isHeld);
+  app.client.open(query, pending);
+  if (!upload || isHeld) return;
   await app.settled();
-  app.refuse([
-    `This tab could not keep ${upload.name}, so these are not its requests. Upload it again under More.`,
-  ]);
+  const lost = `This tab could not keep ${upload.name}${aside ? "" : ", so these are not its requests"}.`;
+  app.refuse([`${lost} Upload it again under More.`]);
 }

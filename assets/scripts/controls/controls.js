@@ -27,7 +27,8 @@ export function wireControls(app) {
   on(root, "input", "input[type=text][name]", (field) => (field.dataset.editing = "yes"));
   on(root, "change", "input[name]:not([type=range])", (field) => {
     delete field.dataset.editing;
-    client.change({ [field.name]: field.value.trim() || null });
+    const shown = field.name === "axis" && app.picture.charts.overview?.on_the_other_axis;
+    client.change({ [field.name]: field.value.trim() || null, ...shown });
   });
   on(root, "focusout", "[data-editing]", (field) => delete field.dataset.editing);
   on(root, "click", "[data-more]", (button) => {
@@ -38,17 +39,17 @@ export function wireControls(app) {
   on(root, "click", "[data-step]", (button) => stepBy(app, Number(button.dataset.step)));
   on(root, "click", "[data-offer]", () => {
     client.aside = true;
-    client.change(app.picture.offer.go);
-    app.dispatchEvent(new Event("detour"));
+    app.choose(app.picture.offer.go);
+  });
+  on(root, "click", "[data-take-back]", ({ dataset }) => {
+    client.change(app.state.departures.find(({ key }) => key === dataset.takeBack).go);
+    root.querySelector("[data-more]").focus(); // This button is about to go.
   });
   on(root, "click", "[data-reset]", () => {
     const names = [...root.querySelectorAll(".controls [name]")].map((field) => field.name);
     client.aside = true;
-    client.change(
-      Object.fromEntries(
-        [...names, "a", "b", "listed", "start", "end"].map((name) => [name, null]),
-      ),
-    );
+    const others = ["a", "b", "listed", "start", "end", "measured", "ttft_target", "tpot_target"];
+    app.choose(Object.fromEntries([...names, ...others].map((name) => [name, null])));
   });
 }
 
@@ -99,6 +100,9 @@ export function showControls(app) {
     const unused = state.disabled[name] && `Unused: ${state.disabled[name]}`;
     setText(control.querySelector(".why"), unused || (isLowerOnly ? "Lower side only" : ""));
   }
+  // An exported Explore cannot run again, and gives no reason for each of its frozen controls.
+  for (const button of root.querySelectorAll("[data-take-back]"))
+    button.disabled = state.disabled.preset === "";
   const form = root.querySelector("form.controls");
   if (form) showChosen(app, form);
 }

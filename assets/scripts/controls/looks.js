@@ -15,7 +15,7 @@ function rowsOnShow({ rows, telling_rows }, wanted) {
 }
 
 /** Fills the view with its picture. @param {import("../app.js").App} app */
-export function showLooks({ main, client, picture }) {
+export function showLooks({ main, client, picture, state }) {
   const { show, rows, details } = client.wanted;
   const shownRows = rowsOnShow(picture, client.wanted);
   const parts = namesIn(show);
@@ -35,7 +35,7 @@ export function showLooks({ main, client, picture }) {
   main.classList.toggle("all-rows", rows === "all");
   main.querySelector("[data-details]")?.setAttribute("aria-expanded", isDetailed);
   main.querySelector("[data-all-rows]")?.setAttribute("aria-expanded", rows === "all");
-  fill(main, { ...picture, rows: shownRows });
+  fill(main, { ...picture, rows: shownRows, departures: state.departures });
 }
 
 /** @param {import("../app.js").App} app */

@@ -6,13 +6,18 @@ const REMEMBERS = /^(engine=.*|preset=(listed)?|pair=(batching|other))$/;
 
 export class Menus {
   #app;
-  /** @type {Map<string, import("../connection/client.js").Changes>} By `name=value`. */
-  #left = new Map();
+  /** @type {Record<string, import("../connection/client.js").Changes>} What each choice had when
+   * it was left, by `name=value`. The tab's history keeps it through a reload. */
+  left = {};
 
   /** @param {import("../app.js").App} app */
   constructor(app) {
     this.#app = app;
     on(app.root, "change", "select[name]", (menu) => this.#choose(menu));
+    on(app.root, "change", "form.controls [name]", ({ name }) => {
+      // What is set by hand under other sides is not undone by going back.
+      if (!app.state.lower_only.includes(name)) delete this.left["pair=batching"]?.[name];
+    });
     on(app.root, "click", "[data-reset]", () => {
       this.#leave(app.root.querySelector("select[name=preset]"));
       this.#forget(/^(engine|pair)=/);
@@ -32,40 +37,53 @@ export class Menus {
     for (const option of root.querySelectorAll("option[data-own]")) {
       const { name } = option.parentElement;
       const isShown = state.values[name] === option.value;
-      option.hidden = option.disabled = !isShown && !this.#left.has(`${name}=${option.value}`);
+      option.hidden = option.disabled = !isShown && !this.left[`${name}=${option.value}`];
       if (name !== "pair") continue;
       const { a, b } = picture.sides;
       option.textContent = isShown ? `${a.label} / ${b.label}` : "Your own sides";
     }
   }
 
+  /** For when a file takes the place of the requests on show. */
+  setTrafficAside() {
+    const menu = this.#app.root.querySelector("select[name=preset]");
+    if (menu) this.#leave(menu);
+    this.#forget(/^(preset=$|pair=batching)/);
+  }
+
   /** @param {HTMLSelectElement} menu */
   #choose(menu) {
     const { client } = this.#app;
     const { name, value } = menu;
-    // What was left under a pair or an engine belongs to the preset of that time.
-    if (name === "preset") this.#forget(/^pair=batching/);
-    if (name !== "engine") this.#forget(/^engine=/);
-    if (name === "preset") client.aside = value !== "";
-    const restored = this.#left.get(`${name}=${value}`);
+    if (!menu.dataset.displaces) return client.change({ [name]: value });
+    const left = this.left[`${name}=${value}`];
+    const restored = left && { ...this.#settingsUnder(menu), ...left };
     const { listed } = client.wanted;
     if (restored && name === "pair" && listed) restored.listed = listed; // Edited requests stay.
     this.#leave(menu);
+    // What was left under a pair or an engine belongs to the preset of that time.
+    if (name === "preset" || value === "pin") this.#forget(/^pair=batching/);
+    if (name !== "engine") this.#forget(/^engine=/);
+    if (name === "preset") client.aside = value !== "";
     menu.dataset.value = value;
-    client.change(restored ?? (value ? { [name]: value } : { trace: null }));
+    this.#app.choose(restored ?? (value ? { [name]: value } : { trace: null }));
   }
 
   /** @param {HTMLSelectElement} menu */
-  #leave({ name, dataset }) {
-    const choice = `${name}=${dataset.value}`;
-    if (!REMEMBERS.test(choice)) return;
+  #settingsUnder({ dataset }) {
     const { wanted } = this.#app.client;
-    const own = dataset.displaces.split(",").map((each) => [each, wanted[each] ?? null]);
-    this.#left.set(choice, Object.fromEntries(own));
+    const names = dataset.displaces.split(",");
+    return Object.fromEntries(names.map((name) => [name, wanted[name] ?? null]));
+  }
+
+  /** @param {HTMLSelectElement} menu */
+  #leave(menu) {
+    const choice = `${menu.name}=${menu.dataset.value}`;
+    if (REMEMBERS.test(choice)) this.left[choice] = this.#settingsUnder(menu);
   }
 
   /** @param {RegExp} choices */
   #forget(choices) {
-    for (const choice of this.#left.keys()) if (choices.test(choice)) this.#left.delete(choice);
+    for (const choice in this.left) if (choices.test(choice)) delete this.left[choice];
   }
 }

@@ -41,7 +41,7 @@ export class Upload {
     app.say(`Reading and running ${file.name}…`);
     try {
       await app.client.ask("upload", file);
-      this.file = file;
+      [this.file, this.#name] = [file, file.name];
       app.client.aside = false;
     } catch (error) {
       this.#refused = { file, header: error.header };
@@ -59,7 +59,7 @@ export class Upload {
     try {
       if (file.size > mostMb * 1e6) {
         throw new Error(
-          `${file.name} is over the page's limit of ${mostMb} MB. Gzip it, cut it, or run: batchlab compare --trace FILE`,
+          `${file.name} is over the page's limit of ${mostMb} MB. Gzip it or cut it; batchlab compare takes larger files.`,
         );
       }
       // Columns that were chosen for one file say nothing about the next.
@@ -73,12 +73,16 @@ export class Upload {
   }
 
   /** @param {{name: string, data: string}} file @param {string | null} columns */
-  async #use({ name, data }, columns) {
+  async #use(file, columns) {
     const app = this.#app;
+    const { name, data } = file;
+    const isReadAgain = file === this.file; // With other columns.
     await app.settled(); // A number of requests that was just typed decides how much is read.
     const query = Object.entries({ ...app.state.query, columns }).filter(([, value]) => value);
-    if (await this.send({ name, data, query }))
-      app.client.change({ trace: null, columns: columns || null });
+    if (!(await this.send({ name, data, query }))) return;
+    if (isReadAgain) return app.client.change({ columns: columns || null });
+    app.menus.setTrafficAside();
+    app.choose({ trace: null, columns: columns || null });
   }
 
   async #remove() {

@@ -1,20 +1,12 @@
 // The table of requests. It passes each cell on as typed, and Python says which ones are bad.
 import { on, setText } from "../bind.js";
+import { isRow, pastedRows } from "./pasting.js";
 import { showHandles, wireHandles } from "./handles.js";
 
 /** @typedef {[typed: string, lastGood: string]} Cell */
 
 const LEAST = [null, 0, 1, 1]; // By column, for the arrow keys and for dragging.
 const NEW_ROW = ["", "0", "16", "8"];
-
-/** Rows as a spreadsheet or a text editor copies them, without a header. @param {string} text */
-function pastedRows(text) {
-  const lines = text.split(/\r\n?|\n/).filter((line) => line.trim());
-  const delimiter = ["\t", ";", ","].find((each) => text.includes(each)) ?? "\t";
-  const rows = lines.map((line) => line.split(delimiter).map((cell) => cell.trim()));
-  const isHeader = rows.length > 1 && rows[0].length > 1 && !/\d/.test(rows[0].join(""));
-  return rows.slice(Number(isHeader));
-}
 
 export class Editor {
   /** @type {Cell[][]} */ rows = [];
@@ -33,7 +25,7 @@ export class Editor {
     ];
     on(root, "click", "[data-edit]", () => this.#open(true));
     on(root, "click", "[data-done]", () => this.#open(false));
-    on(root, "click", "[data-undo]", () => this.#undoLast());
+    on(root, "click", "[data-undo]", () => this.undo());
     on(root, "click", "[data-clear]", () => this.edit(() => this.rows.splice(1)));
     on(root, "click", "[data-add]", () => this.#add());
     on(root, "click", "[data-remove]", (button) => {
@@ -50,7 +42,7 @@ export class Editor {
     });
     on(root, "paste", "[data-column]", (input, event) => {
       const text = event.clipboardData.getData("text");
-      if (!/[\t\n]/.test(text.trim())) return;
+      if (!/[\t\n]/.test(text.trim()) && !isRow(text)) return;
       event.preventDefault();
       delete input.dataset.editing;
       this.edit(() => this.#paste(pastedRows(text), ...place(input)));
@@ -63,12 +55,6 @@ export class Editor {
       const from = Number.isFinite(Number(input.value)) ? input.value : this.rows[row][column][1];
       delete input.dataset.editing;
       this.edit(() => this.set(row, column, Number(from) + by));
-    });
-    on(root, "keydown", ".compare", (_, event) => {
-      const isUndo = event.key === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
-      if (!isUndo || !this.isOpen || event.target.dataset.editing) return;
-      event.preventDefault();
-      this.#undoLast();
     });
     app.addEventListener("state", () => this.#follow());
     wireHandles(app, this);
@@ -107,8 +93,10 @@ export class Editor {
     if (more.ariaExpanded === "true") more.click();
     this.#follow();
     const opener = this.#app.root.querySelector("[data-edit]");
-    if (isOpen) this.#render();
-    (isOpen ? this.#input(0, 0) : opener.offsetParent ? opener : more).focus();
+    if (!isOpen) return (opener.offsetParent ? opener : more).focus();
+    this.#render();
+    this.#input(0, 0).focus({ preventScroll: true });
+    this.#input(0, 0).scrollIntoView({ block: "nearest" });
   }
 
   #add() {
@@ -121,7 +109,8 @@ export class Editor {
    * @param {string[][]} pasted @param {number} top @param {number} left */
   #paste(pasted, top, left) {
     const hasNoNames = pasted.every((row) => row.length === 3 && /^[\d.,]+$/.test(row[0]));
-    const first = left || Number(hasNoNames);
+    const isWhole = pasted.every((row) => row.length === NEW_ROW.length);
+    const first = hasNoNames ? 1 : isWhole ? 0 : left; // A whole request goes in its own columns.
     if (!top && !left && pasted.length > 1 && pasted[0].length >= 3) this.rows = [];
     for (const [down, texts] of pasted.entries()) {
       this.rows[top + down] ??= NEW_ROW.map((text) => [text, text]);
@@ -130,7 +119,7 @@ export class Editor {
     }
   }
 
-  #undoLast() {
+  undo() {
     const last = this.#undo.pop();
     if (!last) return;
     [this.rows, this.#listed] = [last.rows, undefined];

@@ -70,6 +70,8 @@ export function wireHandles(app, editor) {
         each.show(app.picture.charts[each.host.dataset.chart]);
       }
       showHandles(app, editor.isOpen);
+      // In a notebook, keys reach the figure only while the focus is inside it.
+      app.root.querySelector(".editor")?.focus({ preventScroll: true });
     };
     for (const type of ["pointerup", "pointercancel"])
       addEventListener(type, letGo, { signal: stop.signal });

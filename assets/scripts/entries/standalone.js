@@ -33,8 +33,8 @@ function savedAfter(reply, changes) {
   let moved = Object.entries(changes).filter(([name]) => !(name in LOOKS));
   if (JSON.stringify(changes) === JSON.stringify(overview?.whole_run))
     moved = [["window", "whole"]];
+  if (changes.axis) moved = moved.filter(([name]) => !["start", "end"].includes(name));
   const wanted = { ...reply.switches, ...Object.fromEntries(moved) };
-  if (changes.axis) delete wanted.window;
   return saved.replies.find(({ switches }) =>
     Object.keys({ ...switches, ...wanted }).every((name) => switches[name] === wanted[name]),
   );

@@ -50,11 +50,20 @@ export function wirePointer(app) {
     app.client.change({ inspect: { step }, lab: { policy, step } }[app.view] ?? go);
   }
 
+  /** In playback, chips and words stand in front of the timeline, and a curtain hides its rest.
+   * @param {import("./stage.js").Stage} stage @param {MouseEvent} event */
+  function spotsInSight(stage, event) {
+    const { actor } = event.target.closest("[data-actor]")?.dataset ?? {};
+    if (event.target.closest(".ahead")) return actor ? [{ request: Number(actor) }] : [];
+    const reached = stage.overlay.matches(".midway") ? app.player.at : Infinity;
+    return stage.spotsAt(event, reached);
+  }
+
   /** @param {HTMLElement} overlay @param {MouseEvent} event */
   function point(overlay, event) {
     if (event.target.matches(".handle")) return hide();
     const stage = stageOf(overlay);
-    const spots = stage?.spotsAt(event) ?? [];
+    const spots = stage ? spotsInSight(stage, event) : [];
     const request = spots.find((spot) => spot.request != null)?.request;
     const leading = (app.canNavigate || explainsSteps()) && spots.find((spot) => spot.go);
     const go = leading ? { ...stage.picture.go, ...leading.go } : undefined;
@@ -110,6 +119,8 @@ export function wirePointer(app) {
     touching = event.pointerType !== "mouse";
     if (!tip.contains(event.target)) hide();
   });
+  // The focus stays on the figure, whose losing it would hide the tip before its button is pressed.
+  tip.addEventListener("mousedown", (event) => event.preventDefault());
   root.addEventListener("pointerout", (event) => event.pointerType === "mouse" && hide());
   on(root, "focusout", "[data-tip]", () => (tip.hidden = true));
   root.ownerDocument.addEventListener("keydown", (event) => event.key === "Escape" && hide());

@@ -9,7 +9,7 @@ import { Plot } from "./plot.js";
 function stepSpot({ steps, side }, row) {
   const at = (field) => steps[field][row];
   const text = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
-  const bound = at("compute_bound") ? "compute" : "memory";
+  const bound = ["memory", "compute", "overhead"][at("bound")];
   const lines = [
     `Step ${text(at("step"))}`,
     `Tokens: ${text(at("tokens"))}, in ${at("ms").toFixed(1)} ms, ${bound}-bound`,
@@ -169,11 +169,13 @@ export class Stage extends EventTarget {
     return { x, y, perX, perY };
   }
 
-  /** The mark or the boxes under the pointer, or else the nearest dot. @param {MouseEvent} event @returns {Spot[]} */
-  spotsAt(event) {
+  /** The mark or the boxes under the pointer, or else the nearest dot.
+   * @param {MouseEvent} event @param {number} reached Where what is shown ends @returns {Spot[]} */
+  spotsAt(event, reached) {
     if (!this.picture) return [];
     const { x, y, perX, perY } = this.locate(event);
-    const { spots, steps } = this.picture;
+    const { steps } = this.picture;
+    const spots = this.picture.spots.filter(({ box }) => box[0] <= reached);
     const distance = ({ box }) => Math.hypot((box[0] - x) / perX, (box[2] - y) / perY);
     const dots = spots.filter((spot) => spot.box[0] === spot.box[1] && distance(spot) < 24);
     const [dot] = dots.sort((a, b) => distance(a) - distance(b));

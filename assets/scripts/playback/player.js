@@ -1,6 +1,6 @@
 // Playback's clock and controls. It only moves things over a finished picture, so nothing is
 // repainted or asked for.
-import { setText } from "../bind.js";
+import { isInSight, setText } from "../bind.js";
 import { Curtain } from "./curtain.js";
 import { followersIn } from "./followers.js";
 
@@ -23,6 +23,7 @@ export class Player {
   #followers;
   #nudging = Promise.resolve();
   #frame = null;
+  #switched = null; // Where the last change of unit took the playhead, so that it can go back.
   at = 0;
 
   /** @param {HTMLElement} element @param {import("../app.js").App} app */
@@ -56,16 +57,29 @@ export class Player {
     return this.#picture.playback;
   }
 
-  /** A new picture opens finished, unless it arrives in mid-play. @param {any} picture */
+  /** A new picture opens finished, unless it arrives in mid-play or only has another unit.
+   * @param {any} picture */
   load(picture) {
     const { start, end, unit, opens_at } = picture.playback;
-    const playsOn = this.#frame && unit === this.#playback.unit;
+    const isSwitched = this.#picture && unit !== this.#playback.unit && !this.isFinished;
+    const at = isSwitched ? this.#placeIn(picture.playback) : this.at;
+    this.#switched = isSwitched ? { from: this.at, to: at } : null;
     this.#picture = picture;
     this.#closeUp = null;
     Object.assign(this.scrub, { min: start, max: end });
     for (const lane of this.lanes) lane.load(picture);
-    if (playsOn) this.#move(this.at);
-    else this.seek(opens_at ?? end);
+    this.#move(this.#frame || isSwitched ? at : (opens_at ?? end));
+  }
+
+  /** The playhead's place on the other axis. One time is a different step on each side, so it goes
+   * by the lower side for as long as that is on show and has steps to come. @param {any} other */
+  #placeIn(other) {
+    if (this.#switched?.to === this.at) return this.#switched.from;
+    const stepsOf = (side) => this.moment.frameOf(side).steps;
+    const isRunning = stepsOf("b") < this.#playback.frames.b.steps.at(-1);
+    const side = isRunning && isInSight(this.element.querySelector(".lane.b")) ? "b" : "a";
+    const { at, steps } = other.frames[side];
+    return at[steps.findIndex((count) => count >= stepsOf(side))] ?? other.end;
   }
 
   /** The scrubber lies along the time axis. @param {Curtain} lane */

@@ -50,11 +50,11 @@ export class Server {
       const [earlier, newest] = [addTo(element, "", "span"), addTo(element, "", "b")];
       return { element, earlier, newest, y: middle(row) };
     });
-    this.#chips = cast.actors.map(({ name, colour }) => {
+    this.#chips = cast.actors.map(({ name, colour }, request) => {
       const element = Object.assign(addTo(layer, "chip"), { textContent: name });
       const wanted = widthIn(name, `bold ${this.font}`) + 0.6 * this.em;
       const width = Math.min(6 * this.em, Math.max(this.chipSize, wanted));
-      element.dataset.colour = colour;
+      Object.assign(element.dataset, { colour, actor: request });
       element.style.width = `${width}px`;
       return { element, width, now: null };
     });
@@ -96,6 +96,7 @@ export class Server {
       const role = roles.find((each) => isSeated(each) && each.place === slot);
       const chip = role ? chipOf(role) : { width: 0 };
       const x = isBehind ? Math.min(head, seatedX(chip)) - gap : head + chip.width + 1.5 * gap;
+      seat.element.dataset.actor = role ? roles.indexOf(role) : "";
       this.#write(seat, role, Math.min(most * this.em, (isBehind ? x : width - x) - this.em));
       seat.element.style.translate = `calc(${x}px - ${isBehind ? 100 : 0}%) calc(${seat.y}px - 50%)`;
     }

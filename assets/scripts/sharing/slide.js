@@ -207,7 +207,8 @@ export async function slideSvg(app, chart) {
   sheet.write([
     { text: (hasHeadline && picture.headline) || "", size: 24, bold: true },
     { text: (hasHeadline && picture.price) || "", size: 17, colour: "muted" },
-    ...picture.notes.map((text) => ({ text, size: 15, colour: "danger" })),
+    ...picture.warnings.map((text) => ({ text, size: 15, colour: "danger" })),
+    ...picture.notes.map((text) => ({ text, size: 15, colour: "muted" })),
   ]);
   sheet.take(8);
   const { overview } = picture.charts;

@@ -9,9 +9,14 @@ const LONGEST_REPLAY_S = 15; // A longer run is revealed finished.
  * @param {string | null} guess What the student said, or null to hold it back again */
 export const markRevealed = (scene, guess) => remember(`revealed.${scene}`, guess);
 
+/** The settings that an exercise was left with in this tab. @param {string | undefined} scene
+ * @returns {Record<string, string> | null} */
+export const answerGiven = (scene) => recall(`answer.${scene}`);
+
 /** @param {import("../app.js").App} app */
 export function wireLesson(app) {
   const { root } = app;
+  let isRefused = false; // Whether the last thing typed was.
   const markChecked = (answer) => {
     remember(`checked.${sceneOf(app)}`, answer);
     showProgress(app);
@@ -24,14 +29,30 @@ export function wireLesson(app) {
   });
   on(root, "click", "[data-check]", async () => {
     await app.settled();
-    const fields = [...root.querySelectorAll(".lesson .controls input[type=text]")];
-    // After a refusal, the value in the box may be one that the student never gave.
-    const isUnanswered = app.state.alerts.length && !fields.some((f) => f.name in app.state.query);
-    if (isUnanswered) fields[0]?.focus();
-    else markChecked(answerOf(app));
+    // After a refusal, the box holds an earlier value, which is not what the student meant to give.
+    if (isRefused) return root.querySelector(".lesson .controls input[type=text]")?.focus();
+    app.refuse([]);
+    markChecked(answerOf(app));
   });
-  on(root, "input", ".lesson .controls", () => markChecked(null));
-  app.addEventListener("state", () => showProgress(app));
+  on(root, "input", ".lesson .controls", () => {
+    isRefused = false;
+    markChecked(null);
+  });
+  root.addEventListener(
+    "toggle",
+    ({ target }) => target.matches(".reason") && showProgress(app),
+    true,
+  );
+  app.addEventListener("state", () => {
+    const { query, alerts } = app.state;
+    isRefused = alerts.length > 0;
+    if (root.querySelector("[data-check]") && app.canNavigate) {
+      const names = [...root.querySelectorAll(".lesson .controls [name]")].map(({ name }) => name);
+      const given = Object.entries(query).filter(([name]) => names.includes(name));
+      remember(`answer.${sceneOf(app)}`, Object.fromEntries(given));
+    }
+    showProgress(app);
+  });
 }
 
 /** @param {import("../app.js").App} app */
@@ -55,7 +76,22 @@ function showProgress(app) {
     }
     for (const stage of app.stages.values()) stage.refit(); // A lone timeline has its own axis.
   }
-  find(".verdict")?.toggleAttribute("hidden", recall(`checked.${sceneOf(app)}`) !== answerOf(app));
+  if (find(".verdict")) showVerdict(app, find(".verdict"));
+  for (const link of app.root.querySelectorAll(".scenes [data-exercise]")) {
+    const isDone = link.classList.toggle("done", Boolean(recall(`done.${link.dataset.exercise}`)));
+    link.ariaLabel = link.ariaLabel.replace(/( \(done\))?$/, isDone ? " (done)" : "");
+  }
+}
+
+/** An exercise that asks for a reason is done once a right one has been opened.
+ * @param {import("../app.js").App} app @param {HTMLElement} verdict */
+function showVerdict(app, verdict) {
+  const reasons = [...verdict.querySelectorAll(".reason")];
+  verdict.hidden = recall(`checked.${sceneOf(app)}`) !== answerOf(app);
+  if (verdict.hidden) for (const reason of reasons) reason.open = false;
+  const isExplained = !reasons.length || verdict.querySelector("[open] > .right:not([hidden])");
+  if (!verdict.hidden && app.picture.verdict?.outcome.right && isExplained)
+    remember(`done.${sceneOf(app)}`, true);
 }
 
 /** @param {import("../app.js").App} app @param {string} guess */

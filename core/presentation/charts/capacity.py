@@ -16,9 +16,9 @@ def capacity_sentence(capacity: Capacity) -> str:
 
 def capacity_chart(capacity: Capacity) -> ChartFigure:
     scenario, rates = capacity.scenario, [p.rate_per_s for c in capacity.curves for p in c.points]
-    x = doubling("Arrivals a second (log scale)", rates, lambda rate: plain(float(f"{rate:.3g}")))
+    x = doubling("Arrivals a second (log scale)", rates, words.rate)
     ticks = [(share / 4, f"{share / 4:.0%}") for share in range(5)]
-    chart = Chart(x, Scale("Goodput", 0, 1, ticks, text=words.percent))
+    chart = Chart(x, Scale("Goodput", 0, 1, ticks, text=words.goodput))
     for curve, series in zip(capacity.curves, SIDE_SERIES, strict=True):
         opens = {point.rate_per_s: {capacity.option: f"{point.value:g}"} for point in curve.points}
         points = ((point.rate_per_s, point.goodput) for point in curve.points)
@@ -26,7 +26,7 @@ def capacity_chart(capacity: Capacity) -> ChartFigure:
         if curve.rate_per_s and (best := curve.best):
             chart.ring(f"Capacity: {curve.name.label}", best.rate_per_s, best.goodput)
     chart.horizontal(LEAST_GOODPUT, f"{LEAST_GOODPUT:.0%}")
-    requests = words.counted(scenario.requests, "request")
+    requests = words.counted(capacity.requests, "request")
     caption = (
         "Goodput is the share of requests that get a first token within "
         f"{plain(scenario.ttft_target)} ms, and the rest at most {plain(scenario.tpot_target)} ms "

@@ -40,8 +40,8 @@ def warning(study: Study) -> str:
             f"Requests are rejected in {runs if rows[1:] else 'this run'}, and left out of the "
             f"figures: {rejected_text(study, worst)} with {option.label} at {option.shown(worst)}."
         )
-        if any(row.a.rejected != row.b.rejected for row in rows):
-            sentences.append("Where one side rejects more, the two cannot be compared.")
+        if not all(row.is_comparable for row in rows):
+            sentences.append("Where the sides reject different requests, they cannot be compared.")
     if study.refused:
         values = words.listed([option.shown(value) for value in sorted(study.refused)])
         sentences.append(

@@ -14,6 +14,7 @@ def to_compare(scenario: Scenario) -> Changes:
         **given,
         "a": scenario.a,
         "b": scenario.b,
+        "measured": None,
         "start": None,
         "end": None,
     }

@@ -103,7 +103,7 @@ def _ideal_ms(scenario: Scenario, tokens: float) -> float:
 def _time_caption(scenario: Scenario) -> str:
     return (
         f"Ideally a step takes {words.duration(_ideal_ms(scenario, 1))} for up to "
-        f"{scenario.deployment.ridge_tokens:.0f} tokens, and then grows with them."
+        f"{int(scenario.deployment.ridge_tokens)} tokens, and then grows with them."
     )
 
 
@@ -118,7 +118,7 @@ def _charts(scenario: Scenario, most: int, steps: list[Sample]) -> tuple[Chart, 
     time.line("Ideal roofline", "lower", ideal, dots=False)
     pace.line("Ideal roofline", "lower", ((n, n / ms * 1000) for n, ms in ideal), dots=False)
     for chart in (time, pace):
-        chart.vertical(ridge, f"ridge: {ridge:.0f} tokens", side="right")
+        chart.vertical(ridge, f"ridge: {int(ridge)} tokens", side="right")
     for step in steps:
         tip = f"{words.counted(step.tokens, 'token')} in {words.duration(step.ms)}"
         go = {"step": str(step.step)}

@@ -149,24 +149,23 @@ def rate_chart(study: Study) -> ChartFigure:
     curves = _curves(study, lambda result: result.latency_ms.mean)
     x = linear("Arrivals a second", study.results)
     chart = _both_sides(study, x, times_scale("Mean latency", _values(curves)), curves)
-    named = zip(study.sustained, names_of(study.scenario), strict=True)
+    named = zip(study.saturation, names_of(study.scenario), strict=True)
     *slower, (highest, fastest) = sorted((rate, name) for rate, name in named if rate)
     caption = (
-        f"With {fastest.phrase} the server sustains about {words.rate(highest)} requests a second"
+        f"With {fastest.phrase} the queue grows above about {words.rate(highest, digits=2)} "
+        "requests a second"
     )
     label = fastest.label
     for rate, name in slower:
         is_close = highest - rate < x.high / 8
         chart.vertical(rate, "" if is_close else name.label, side="left")
         label = "Both" if is_close else label
-        caption += f", and with {name.phrase} about {words.rate(rate)}"
+        caption += f", and with {name.phrase} above {words.rate(rate, digits=2)}"
     chart.vertical(highest, label, side="right")
     if study.rejecting:
-        caption += ", counting those that it rejects"
+        caption += ", counting those that are rejected"
     measured = words.counted(study.scenario.requests, "request")
-    return finished(
-        chart, study, f"{caption}; past that, the queue grows. Each point is {measured}."
-    )
+    return finished(chart, study, f"{caption}. Each point is {measured}.")
 
 
 def _whose(study: Study, preposition: str = "with") -> str:

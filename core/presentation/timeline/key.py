@@ -22,6 +22,7 @@ _ENTRIES = {
     "cuts": ("idle time cut short", "cut", ""),
     "memory_bound": ("memory-bound", "memory-bound", STEP_TIME),
     "compute_bound": ("compute-bound", "compute-bound", STEP_TIME),
+    "overhead_bound": ("overhead-bound", "overhead-bound", STEP_TIME),
     "held": ("KV held", "held", KV_BLOCKS),
     "filled": ("KV filled", "filled", KV_BLOCKS),
 }

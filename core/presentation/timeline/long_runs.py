@@ -3,10 +3,11 @@
 import math
 
 from batchlab.core import words
+from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.charts.chart import SIDE_SERIES, Chart, Scale, times_scale
 from batchlab.core.presentation.drawing import time_ticks
 from batchlab.core.presentation.messages import Changes, Charts, OverviewFigure
-from batchlab.core.presentation.settings import Settings
+from batchlab.core.presentation.settings import SETTINGS, Settings
 from batchlab.core.presentation.timeline.track import Track, Window
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.results.metrics import distributions
@@ -49,7 +50,7 @@ def needs_overview(tracks: list[Track], window: Window) -> bool:
     return is_cut or window != (0, whole) or whole > FEW_STEPS * tracks[0].step_length
 
 
-def overview(tracks: list[Track], shown: Window) -> OverviewFigure:
+def overview(tracks: list[Track], shown: Window, is_moved: bool) -> OverviewFigure:
     """In true time, as a link's `start` and `end` are, even where the timelines cut gaps short."""
     gaps, unit = tracks[0].gaps, tracks[0].unit
     whole, window = gaps.time_ms(whole_length(tracks)), Window(*map(gaps.time_ms, shown))
@@ -64,6 +65,7 @@ def overview(tracks: list[Track], shown: Window) -> OverviewFigure:
         "whole": whole,
         "window": window,
         "whole_run": _whole_run(tracks),
+        "on_the_other_axis": _on_the_other_axis(tracks, shown) if is_moved else {},
         "caption": f"Whole run: unfinished requests, up to {most:,}",
         "showing": f"{start} to {end}",
     }
@@ -85,6 +87,20 @@ def _whole_run(tracks: list[Track]) -> Changes:
     opens_whole = choose_window(tracks, Settings()) == (0, whole)
     end = str(math.ceil(tracks[0].gaps.time_ms(whole)))
     return {"start": None, "end": None if opens_whole else end}
+
+
+def _on_the_other_axis(tracks: list[Track], window: Window) -> Changes:
+    """The same steps of the lower side, or of the upper where the lower has finished."""
+    track = next((each for each in reversed(tracks) if each.length >= window.end - 1e-3), None)
+    if not track or window == (0, whole_length(tracks)):
+        return {"start": None, "end": str(SETTINGS["end"].high)}
+    steps = track.steps_in(window)
+    start: float = steps.start
+    end: float = steps.stop
+    if track.in_steps:
+        start = track.run.begins_ns(steps.start) / NS_PER_MS
+        end = track.run.ends_ns[steps.stop - 1] / NS_PER_MS
+    return {"start": str(math.floor(start)), "end": str(max(math.ceil(end), math.floor(start) + 1))}
 
 
 def distribution_charts(comparison: Comparison) -> Charts:

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from batchlab.core.inputs.traffic import NS_PER_MS
-from batchlab.core.presentation.messages import StepColumns
+from batchlab.core.presentation.messages import BOUNDS, StepColumns
 from batchlab.core.presentation.timeline.track import Column
 from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.timing import Load, Timing
 
 
 class Sample(NamedTuple):
@@ -16,18 +17,24 @@ class Sample(NamedTuple):
     step: int
     ms: float
     tokens: int
-    compute_bound: bool
+    bound: str
     held: int  # KV blocks.
     filled: float
 
 
+def bound_of(timing: Timing, load: Load) -> str:
+    """Which of `BOUNDS` takes the most time. Overhead includes the traffic between GPUs."""
+    times_ns = [timing.memory_ns(load), timing.compute_ns(load), timing.added_ns(load.tokens)]
+    return BOUNDS[times_ns.index(max(times_ns))]
+
+
 def samples_of(run: Run, columns: list[Column]) -> list[Sample]:
     steps = [_slowest(run, column) for column in columns]
-    samples, last_ms, bound = [], None, False
+    samples, last_ms, bound = [], None, ""
     for column, step, (load, held, cached) in zip(columns, steps, run.usage(steps), strict=True):
         ms = (run.ends_ns[step] - run.begins_ns(step)) / NS_PER_MS
         if ms != last_ms:
-            bound, last_ms = run.timing.is_compute_bound(load), ms
+            bound, last_ms = bound_of(run.timing, load), ms
         filled = cached / run.scenario.block_size
         samples.append(
             Sample(column.left, column.right, step, ms, load.tokens, bound, held, filled)
@@ -43,7 +50,7 @@ def step_columns(samples: list[Sample]) -> StepColumns:
         "step": [sample.step for sample in samples],
         "ms": [round(sample.ms, 2) for sample in samples],
         "tokens": [sample.tokens for sample in samples],
-        "compute_bound": [int(sample.compute_bound) for sample in samples],
+        "bound": [BOUNDS.index(sample.bound) for sample in samples],
         "held": [sample.held for sample in samples],
         "filled": [round(sample.filled, 1) for sample in samples],
     }

@@ -4,6 +4,7 @@ from math import ceil
 from typing import NamedTuple
 
 from batchlab.core.presentation.drawing import Drawing, colour_of
+from batchlab.core.presentation.messages import BOUNDS
 from batchlab.core.presentation.timeline.samples import Sample
 from batchlab.core.presentation.timeline.slots import Band
 from batchlab.core.presentation.timeline.track import Track, Window
@@ -25,9 +26,9 @@ class Wait(NamedTuple):
 def draw_step_times(
     drawing: Drawing, track: Track, samples: list[Sample], band: Band, top_ms: float
 ) -> None:
-    for source, bound in (("memory_bound", False), ("compute_bound", True)):
-        bars = [(s.left, s.right, s.ms) for s in samples if s.compute_bound == bound]
-        _draw_bars(drawing, source, bars, band, top_ms)
+    for bound in BOUNDS:
+        bars = [(s.left, s.right, s.ms) for s in samples if s.bound == bound]
+        _draw_bars(drawing, f"{bound}_bound", bars, band, top_ms)
     y = band[0] + (band[1] - band[0]) * track.shortest_step_ms / top_ms
     drawing.add("rules", left=0, right=track.length, y=y)
 

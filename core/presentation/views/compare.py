@@ -52,7 +52,8 @@ def timelines(
         lane["labels"] = labels
     charts: Charts = dict(zip(SIDE_NAMES, drawn, strict=True))
     if long_runs.needs_overview(tracks, window):
-        charts["overview"] = long_runs.overview(tracks, window)
+        is_moved = settings.start is not None or settings.end is not None
+        charts["overview"] = long_runs.overview(tracks, window, is_moved)
     many = max(comparison.a.completed, comparison.b.completed) > long_runs.FEW_REQUESTS
     if many:
         charts |= kept(long_runs.distribution_charts, comparison)
@@ -82,6 +83,7 @@ def _for_a_closer_look(lanes: Lanes, drawn: list[LaneFigure]) -> Picture:
     pointed = {spot["request"] for lane in drawn for spot in lane["spots"] if "request" in spot}
     seen = sorted({stay.request for stays in lanes.stays.values() for stay in stays})
     cast = cast_of(lanes)
+    pointed.update(range(len(cast["actors"]) if cast else 0))  # Each has a chip to point at.
     return {
         "playback": playback(lanes, has_cast=bool(cast)),
         "cast": cast,

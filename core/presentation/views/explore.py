@@ -132,7 +132,7 @@ def study_charts(name: str, study: Study, settings: Settings) -> Charts:
 def _why_empty(study: Study) -> str:
     if study.tried:
         return f"There is nothing to draw. {omissions.warning(study)}"
-    return "Too few requests run to show how many a second the server sustains."
+    return "Too few requests run to show at what rate the queue grows."
 
 
 def empty(name: str, why: str) -> Charts:

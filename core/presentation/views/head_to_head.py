@@ -4,13 +4,13 @@ from batchlab.core import words
 from batchlab.core.presentation.messages import Cell, VersusRow
 from batchlab.core.presentation.timeline.track import Track
 from batchlab.core.results.figures import FIGURES, verdict
-from batchlab.core.results.headlines import NOTABLE, figures_named
+from batchlab.core.results.headlines import figures_named
 from batchlab.core.results.sides import Sides, serve_alike
 
 TELLING_ROWS = 5
 
 _OF_BATCHING = ("duration", "steps", "slots", "padding", "latency")
-_OF_OTHER_SIDES = ("duration", "latency", "ttft", "gap", "slots", "worst_ttft", "steps", "padding")
+_OF_OTHER_SIDES = ("duration", "latency", "ttft", "gap", "slots")
 _SINCE_ARRIVAL = {"wait": "start_ns", "latency": "finish_ns", "ttft": "first_token_ns"}
 
 
@@ -29,7 +29,8 @@ def rows_of(sides: Sides, tracks: list[Track]) -> list[VersusRow]:
             Cell(side=side.label, text=text(value), bar=round((value or 0) / full, 3))
             for side, value in zip(sides, values, strict=True)
         )
-        ratio, outcome = verdict(values[0], values[1], figure.more_is_better, words.round_times)
+        merit = figure.merit_of_more(sides)
+        ratio, outcome = verdict(values[0], values[1], merit, words.round_times)
         if outcome == "better" and not values[1]:
             ratio, outcome = "none", "at all"
         if key != "rejected" and not serve_alike(sides):
@@ -55,8 +56,7 @@ def telling_rows(sides: Sides) -> list[str]:
     if sides[0].run.batching != sides[1].run.batching:
         chosen += [*_OF_BATCHING, *figures_named(sides)]
     else:
-        others = sorted(_OF_OTHER_SIDES, key=lambda key: not _differs(key, sides))
-        wanted = dict.fromkeys([*chosen, *figures_named(sides), "duration", *others])
+        wanted = dict.fromkeys([*chosen, *figures_named(sides), *_OF_OTHER_SIDES])
         chosen = [key for key in wanted if _applies(key, sides)][:TELLING_ROWS]
     return [key for key in FIGURES if key in chosen]
 
@@ -68,8 +68,3 @@ def _applies(key: str, sides: Sides) -> bool:
         "rejected": not serve_alike(sides),
     }
     return applies.get(key, True)
-
-
-def _differs(key: str, sides: Sides) -> bool:
-    low, high = sorted(FIGURES[key].value(side.result) or 0 for side in sides)
-    return high > NOTABLE * low

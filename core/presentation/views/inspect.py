@@ -8,10 +8,11 @@ from typing import NamedTuple
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.last_run import kept
-from batchlab.core.presentation.messages import Arithmetic, Picture, Ragged, RaggedGroup
+from batchlab.core.presentation.messages import Arithmetic, Bound, Picture, Ragged, RaggedGroup
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.timeline.key import key_of
 from batchlab.core.presentation.timeline.lanes import Lanes
+from batchlab.core.presentation.timeline.samples import bound_of
 from batchlab.core.presentation.timeline.track import Track, Window
 from batchlab.core.presentation.views import batch
 from batchlab.core.presentation.views.decisions import Decisions
@@ -21,6 +22,12 @@ from batchlab.core.simulator.records import StepRecord
 from batchlab.core.simulator.run import Run
 
 STEPS_AROUND = 120
+
+_LESSONS = {
+    "memory": "Memory bounds it, so the arithmetic units have time to spare.",
+    "compute": "Arithmetic bounds it, so each further token makes everyone's step longer.",
+    "overhead": "Most of that is overhead, which faster memory or arithmetic would not shorten.",
+}
 
 
 class Executed(NamedTuple):
@@ -55,7 +62,7 @@ def inside(comparison: Comparison, settings: Settings, executed: Executed | None
     explanation, track = run.explain(step.index), kept(Track, side, "steps")
     lanes = Lanes([track], _around(step.index, track), with_strips=True)
     lane = lanes.draw(track, marked_step=step.index)
-    bound = "compute-bound" if run.timing.is_compute_bound(step.load) else "memory-bound"
+    bound = f"{bound_of(run.timing, step.load)}-bound"
     notes = []
     if settings.step is not None and settings.step >= run.steps:
         notes.append(f"This run has no step {settings.step:,}; its last one is shown.")
@@ -89,44 +96,38 @@ def _around(step: int, track: Track) -> Window:
 
 def _arithmetic(run: Run, step: StepRecord) -> Arithmetic:
     timing, load = run.timing, step.load
-    memory_ms, compute_ms = timing.memory_ns(load) / NS_PER_MS, timing.compute_ns(load) / NS_PER_MS
-    longer, compute_bound = max(memory_ms, compute_ms), timing.is_compute_bound(load)
     moved = f"{timing.weight_bytes / 1e9:.2f} GB of weights"
     work = f"{load.tokens:,} × {timing.flops_per_token / 1e9:.2f} GFLOP a token"
     if timing.bytes_per_context:
         moved = f"({moved} + {timing.bytes_per_context * load.context / 1e9:.2f} GB of KV cache)"
         rest = timing.flops(load) - timing.flops_per_token * load.tokens
         work = f"({work} + {rest / 1e9:,.1f} GFLOP of attention and output head)"
-    flat = run.scenario.timing == "flat"
-    added_ms = timing.added_ns(load.tokens) / NS_PER_MS
-    what = "overhead and traffic between GPUs" if timing.link_ns_per_token else "overhead"
-    overhead = f", plus {round(added_ms, 2):g} ms of {what}" if added_ms else ""
-    lesson = (
-        "Arithmetic bounds it, so each further token makes everyone's step longer."
-        if compute_bound
-        else "Memory bounds it, so the arithmetic units have time to spare."
-    )
+    work += f" ÷ {timing.flops_per_ns / 1000:,.1f} TFLOP/s"
+    if run.scenario.timing == "flat":
+        work = "Flat timing leaves the arithmetic out"
+    parts = {
+        "memory": (f"{moved} ÷ {timing.bytes_per_ns:,.0f} GB/s", timing.memory_ns(load)),
+        "compute": (work, timing.compute_ns(load)),
+    }
+    rule = "the longer of the two"
+    if added_ns := timing.added_ns(load.tokens):
+        link = ", and the traffic between GPUs" if timing.link_ns_per_token else ""
+        parts["overhead"] = (f"What every step costs besides{link}", added_ns)
+        rule = "the longer of memory and compute, plus the overhead"
+    bound = bound_of(timing, load)
     return {
         "bounds": [
-            {
-                "name": "Memory",
-                "sum": f"{moved} ÷ {timing.bytes_per_ns:,.0f} GB/s",
-                "time": f"{memory_ms:,.2f} ms",
-                "bar": memory_ms / longer,
-                "bounds": not compute_bound,
-            },
-            {
-                "name": "Compute",
-                "sum": "Flat timing leaves the arithmetic out"
-                if flat
-                else f"{work} ÷ {timing.flops_per_ns / 1000:,.1f} TFLOP/s",
-                "time": f"{compute_ms:,.2f} ms",
-                "bar": compute_ms / longer,
-                "bounds": compute_bound,
-            },
+            Bound(
+                name=name.title(),
+                sum=text,
+                time=f"{time_ns / NS_PER_MS:,.2f} ms",
+                bar=time_ns / parts[bound][1],
+                bounds=name == bound,
+            )
+            for name, (text, time_ns) in parts.items()
         ],
-        "caption": f"The step takes the longer of the two{overhead}: "
-        f"{(step.end_ns - step.start_ns) / NS_PER_MS:,.2f} ms. {lesson}",
+        "caption": f"The step takes {rule}: {(step.end_ns - step.start_ns) / NS_PER_MS:,.2f} ms. "
+        f"{_LESSONS[bound]}",
     }
 
 

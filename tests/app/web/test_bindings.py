@@ -8,7 +8,7 @@ import pytest
 
 from batchlab.app.web import layouts, teaching
 from batchlab.app.web.replies import AboutTrace
-from batchlab.core.presentation.messages import Picture
+from batchlab.core.presentation.messages import Departure, Picture
 
 VOID_TAGS = {"input", "br", "img", "hr"}
 
@@ -21,6 +21,7 @@ class Shown(Picture):
     """What app.js fills a view from."""
 
     trace: TraceOnShow
+    departures: list[Departure]
 
 
 def types_at(types, path):

@@ -4,6 +4,8 @@ import pytest
 
 from batchlab.core import Scenario, compare
 from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.traffic import Trace
+from batchlab.core.results.measured import replay_of
 from tests.simulator_helpers import batches, detail, listed
 
 
@@ -94,3 +96,27 @@ def test_every_summary_says_whether_the_engine_is_checked():
     }
     assert claims == {"vllm", "sglang", "llama.cpp"}
     assert "only close" in ENGINES["llama.cpp"].summary
+
+
+@pytest.mark.parametrize(
+    ("gpu", "budget", "slots", "chunk"),
+    [
+        ("l4", 2048, 256, 4096),
+        ("l40s", 2048, 256, 4096),
+        ("a100-40gb", 2048, 256, 4096),
+        ("a100", 2048, 256, 8192),
+        ("h100", 8192, 1024, 8192),
+        ("rtx-pro-6000", 8192, 1024, 8192),
+        ("h200", 8192, 1024, 8192),
+        ("mi300x", 16_384, 1024, 16_384),
+    ],
+)
+def test_vllm_and_sglang_choose_their_defaults_by_the_gpu(gpu, budget, slots, chunk):
+    assert Scenario(engine="vllm", gpu=gpu).token_budget == budget
+    assert Scenario(engine="sglang", gpu=gpu).chunk == chunk
+    assert Scenario(engine="vllm", gpu=gpu, token_budget=2048).token_budget == 2048
+    sides = Scenario(engine="vllm", b=f"gpu:{gpu}")
+    for each in (sides, Scenario(**sides.to_dict())):
+        assert [side.scenario.token_budget for side in each.sides] == [2048, budget]
+    measured = Trace("t", (5,), (2,), (0,), ttft_ns=(10**7,), latency_ns=(10**8,))
+    assert replay_of(Scenario(trace=measured, gpu=gpu)).scenario.slots == slots

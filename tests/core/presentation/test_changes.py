@@ -1,12 +1,14 @@
 """The controls that do more than set a parameter: the sides' menu and the table of requests."""
 
 import json
+import re
 
 import pytest
 
-from batchlab.core import Scenario
-from batchlab.core.inputs.options import SIDE_OPTIONS
+from batchlab.core import Scenario, compare
+from batchlab.core.inputs.options import OPTIONS, SIDE_OPTIONS
 from batchlab.core.presentation.state import resolve
+from batchlab.core.results.headlines import headline
 from batchlab.core.scenarios.pairs import PAIRS
 
 ANOTHER_VALUE = {
@@ -94,3 +96,23 @@ def test_a_bad_cell_keeps_its_last_value_and_the_rest_of_the_table_runs():
     assert state.query == {"listed": "Q:0:16:9,1.5:1000:8"}
     assert [(fault["row"], fault["column"]) for fault in state.faults] == [(0, 2), (1, 3)]
     assert state.faults[0]["text"].startswith("Prompt is 'lots', but must be a whole number")
+
+
+@pytest.mark.parametrize("pair", [*list(PAIRS)[1:], "pin"])
+def test_going_back_to_static_and_continuous_keeps_the_slots(pair):
+    assert after("", {"pair": pair}, {"slots": "8"}, {"pair": "batching"}).query == {"slots": "8"}
+
+
+@pytest.mark.parametrize("pair", [*PAIRS, "pin"])
+@pytest.mark.parametrize("name", ["slots", "chunk", "seed"])
+def test_a_slider_changes_neither_the_headlines_side_nor_its_quantity(pair, name):
+    said = set()
+    for value in OPTIONS[name].slider[:9]:
+        sides = compare(after("", {"pair": pair}, {name: str(value)}).scenario).sides
+        text = headline(sides).text
+        if claim := re.match(r"With (.*), (.*) is ", text):
+            assert claim[1] == sides[1].phrase
+            said.add(claim[2])
+        else:
+            assert re.match(r"Continuous b|A near tie: continuous|A tie|Both sides|Of \d", text)
+    assert len(said) <= 1

@@ -144,16 +144,16 @@ def test_the_chunk_chart_has_the_gap_and_the_first_token_with_off_as_the_largest
     assert marks(chart, "rings") == close_to([gaps[chunks.index(own)]])
 
 
-def test_the_rate_chart_has_the_latency_around_the_sustained_rates():
+def test_the_rate_chart_has_the_latency_around_the_saturation_rates():
     chart = answered(SMALL, "rate")["charts"]["rate"]
     assert "Each point is 400 requests" in chart["caption"]
     rates = [rate for rate, _ in curve(chart, "lower")]
     runs = sweep(SMALL.replace(requests=400), "rate", rates)
     for series, side in SIDES.items():
         assert curve(chart, series) == close_to(swept(runs, side, "latency_ms.mean"))
-    sustained = sorted(Saturation.of(SMALL)(PAGE_LIMITS))
-    assert vertical_rules(chart) == close_to(sustained)
-    assert rates[0] < sustained[0] < sustained[1] < rates[-1]
+    saturation = sorted(Saturation.of(SMALL)(PAGE_LIMITS))
+    assert vertical_rules(chart) == close_to(saturation)
+    assert rates[0] < saturation[0] < saturation[1] < rates[-1]
 
 
 def test_the_capacity_chart_has_the_goodput_at_each_rate():

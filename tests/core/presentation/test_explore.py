@@ -88,7 +88,7 @@ def test_a_request_past_the_models_context_runs_with_a_note():
 
 @pytest.mark.parametrize("policy", ["static", "continuous"])
 @pytest.mark.parametrize("preset", ["chat", "classroom", "tight-memory"])
-def test_the_queue_grows_only_above_the_sustained_rate(preset, policy):
+def test_the_queue_grows_only_above_the_saturation_rate(preset, policy):
     scenario = Scenario(preset=preset)
     rate = Saturation.of(scenario)(PAGE_LIMITS)[policy == "continuous"]
 
@@ -104,13 +104,14 @@ def test_the_rate_chart_gives_that_rate_or_says_that_it_cannot():
     study = studies.Study(Scenario(preset="chat"), "rate", studies.run_here)
     studies.finish(studies.find_saturation(study))
     caption = explore.study_charts("rate", study, Settings())["rate"]["caption"]
-    assert re.match(r"With continuous batching the server sustains about 1[45] requests", caption)
+    assert re.match(r"With continuous batching the queue grows above about 15 requests", caption)
+    assert "sustain" not in caption  # That word is for capacity.
     few = explored(Scenario(trace=Trace("t", (5, 5, 5), (9, 9, 9))))
     assert charts_of(few, "rate")["rate"]["empty"].startswith("Too few requests")
 
 
-def test_a_sustained_rate_says_when_it_counts_rejected_requests(rejecting):
-    assert "counting those that it rejects" in charts_of(rejecting, "rate")["rate"]["caption"]
+def test_a_saturation_rate_says_when_it_counts_rejected_requests(rejecting):
+    assert "counting those that are rejected" in charts_of(rejecting, "rate")["rate"]["caption"]
 
 
 def test_answers_of_one_token_have_no_gap_to_tell_of():
@@ -148,7 +149,7 @@ def test_traffic_that_cannot_show_an_effect_is_offered_some_that_does(question):
     study = studies.Exploration(state.scenario, state.settings.target, studies.run_here)
     if question == "capacity":
         assert re.search(
-            r"continuous batching, the server sustains 1[45] requests a second",
+            r"continuous batching, the server sustains 14(\.\d)? requests a second",
             answered(state.scenario, question)["answer"],
         )
     elif question == "roofline":
@@ -217,3 +218,15 @@ def test_the_heat_map_can_be_drawn_at_any_moment_while_an_own_seed_is_refused(se
     assert [row[0] for row in heat["table"]["rows"]] == [*map(str, range(49)), str(seed)]
     assert heat["table"]["head"][1:4] == ["1 slot", "2 slots", "4 slots"]
     assert heat["warning"].endswith("Slots at 3.")
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_a_capacity_point_of_a_short_trace_opens_the_run_that_was_plotted(has_times):
+    arrivals = tuple(n * n * 10**7 for n in range(20)) if has_times else None
+    trace = Trace("t", (8, 300) * 10, (30, 2) * 10, arrivals)
+    chart = answered(Scenario(trace=trace, ttft_target=200), "capacity")["charts"]["capacity"]
+    points = [spot for spot in chart["spots"] if spot["tip"].startswith("Continuous")]
+    told = [re.search(r"[\d.]+%", spot["tip"])[0] for spot in points]
+    opened = [resolve([], chart["go"] | spot["go"], {}, trace).scenario for spot in points]
+    assert [words.goodput(compare(each).b.goodput) for each in opened] == told
+    assert len(set(told)) > 1

@@ -11,15 +11,17 @@ import pytest
 from batchlab.app.web import resources
 from batchlab.core import Scenario, compare, words
 from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.presentation.pictures import draw
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit
 from batchlab.core.presentation.timeline.lanes import Lanes
-from batchlab.core.presentation.timeline.samples import samples_of
+from batchlab.core.presentation.timeline.samples import bound_of, samples_of
 from batchlab.core.presentation.timeline.track import Track, Window
 from batchlab.core.presentation.views.compare import close_up
 from batchlab.core.presentation.views.decisions import Decisions
 from batchlab.core.presentation.views.listing import listing
+from batchlab.core.results.caveats import caveats
 from batchlab.core.results.headlines import headline
 from batchlab.core.scenarios.pairs import PAIRS
 from batchlab.core.simulator.schedulers import continuous
@@ -57,7 +59,7 @@ def test_strips_show_each_steps_time_and_memory(most):
         samples = samples_of(run, track.columns(Window(0, track.length), most))
         for sample, step in zip(samples, run.replay([s.step for s in samples]), strict=True):
             assert (sample.held, sample.tokens) == (step.blocks, step.load.tokens)
-            assert sample.compute_bound == run.timing.is_compute_bound(step.load)
+            assert sample.bound == bound_of(run.timing, step.load)
             assert (
                 sample.filled == sum(s.cached + s.new for s in step.seats) / run.scenario.block_size
             )
@@ -157,7 +159,7 @@ def test_every_request_with_wrong_tokens_is_marked(sampler, wrong):
 @pytest.mark.parametrize("kind", ["timelines", "explore", "inspect", "batch", "knee"])
 def test_every_picture_tells_of_rejections_and_of_the_engine(kind):
     drawn = picture(Scenario(kv_blocks=20), kind)
-    assert drawn["notes"][0].startswith("1 request rejected")
+    assert drawn["warnings"][0].startswith("1 request rejected")
     assert drawn["engine"].startswith("Follows")
 
 
@@ -203,9 +205,41 @@ def test_the_headline_is_honest():
         elif ratio == 1:
             assert text.startswith("A tie")
         else:
-            assert ("continuous" if ratio > 1 else "static") + " batching finishes" in text.lower()
+            assert "continuous batching finishes" in text.lower()
+            assert ("sooner" in text, "later" in text) == (ratio >= 1.05, 1 / ratio >= 1.05)
     unlucky = Scenario(seed=95, slots=2, requests=4, rate=0, timing="calibrated", engine="sglang")
-    assert headline(compare(unlucky).sides).text.startswith("Static batching finishes")
+    assert "× later" in headline(compare(unlucky).sides).text
+
+
+@pytest.mark.parametrize(
+    ("options", "bound"),
+    [({}, "memory"), ({"prompt_mean": 2000, "chunk": 0}, "compute"),
+     ({"timing": "calibrated", "gpus": 8, "gpu": "h100"}, "overhead")],
+)  # fmt: skip
+def test_a_step_is_bound_by_what_takes_longest(options, bound):
+    drawn = picture(Scenario(**options), "inspect")
+    bars = drawn["arithmetic"]["bounds"]
+    longest = max(bars, key=lambda bar: float(bar["time"].split()[0]))
+    assert [bar for bar in bars if bar["bounds"]] == [longest]
+    assert longest["name"].lower() == bound
+    assert drawn["headline"].endswith(f"{bound}-bound.")
+    assert f"{bound}-bound" in [entry["name"] for entry in drawn["key"]]
+
+
+def test_no_preset_opens_with_a_note():
+    for preset in PRESETS:
+        drawn = picture(Scenario(preset=preset), "explore")
+        assert (drawn["warnings"], drawn["notes"]) == ([], []), preset
+    # An equal scenario shares the preset's cached picture, so it must have nothing more to say.
+    assert caveats(Scenario(preset="system-prompt", prefix_caching="yes")) == []
+    asked = picture(Scenario(shared_prefix=64, prefix_caching="yes"))
+    assert (len(asked["warnings"]), len(asked["notes"])) == (0, 1)
+
+
+def test_a_first_arrival_that_is_not_at_0_is_explained():
+    assert picture(Scenario(listed="3:4:5,2:4:5"))["notes"] == [
+        "The clock starts at the first arrival, so step 2 counts as 0."
+    ]
 
 
 def test_a_run_is_scaled_to_the_slots_that_it_uses():

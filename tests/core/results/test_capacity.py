@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from batchlab.app.cli import main
-from batchlab.core import InputError, Scenario, compare
+from batchlab.core import InputError, Scenario, compare, words
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.results.capacity import Capacity, find_capacity
 from batchlab.core.results.studies import finish
@@ -80,7 +80,31 @@ def test_a_short_trace_is_repeated_and_its_load_is_varied(tmp_path, capsys):
 
 def test_targets_that_cannot_be_met_give_no_capacity(capsys):
     assert main(["capacity", "--tpot-target", "1", "--output-mean", "4", "--spread", "0"]) == 0
-    assert capsys.readouterr().out.count("misses the targets even when nearly idle") == 2
+    why = "even at 0.001 requests a second, 4,000 of 4,000 requests miss the TPOT target."
+    assert capsys.readouterr().out.count(f"sustains no rate: {why}") == 2
+
+
+def test_a_capacity_is_never_rounded_up():
+    scenario = Scenario(output_mean=1, spread=0)
+    capacity = find_capacity(scenario)
+    for side, curve in zip("ab", capacity.curves, strict=True):
+        told = float(curve.verdict.split()[1])
+        assert told == curve.rate_per_s
+        assert getattr(compare(capacity.scenario.replace(rate=told)), side).goodput >= 0.9
+    assert [words.rate(r) for r in (166.9, 0.21, 0.0019999, 12_399)] == [
+        "166",
+        "0.21",
+        "0.00199",
+        "12,300",
+    ]
+    assert [words.goodput(share) for share in (0.8999, 0.9, 0.57)] == ["89.9%", "90.0%", "57.0%"]
+
+
+def test_a_capacity_far_below_saturation_is_found():
+    capacity = find_capacity(Scenario(slots=64, output_mean=8, ttft_target=12, chunk=0))
+    for curve in capacity.curves:
+        assert 0.1 <= curve.rate_per_s < 0.01 * curve.saturation_per_s
+        assert curve.best.goodput >= 0.9
 
 
 @pytest.mark.parametrize("scenario", [Scenario(preset="six-requests"), listed([(0, 8, 1)] * 2)])

@@ -9,9 +9,13 @@ import pytest
 
 from batchlab.core import InputError, Scenario, compare, sweep
 from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.inputs.limits import COMMAND_LIMITS
+from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.results import report, small_print
+from batchlab.core.results.caveats import caveats
 from batchlab.core.results.figures import FIGURES
 from batchlab.core.results.headlines import headline
+from batchlab.core.results.spare_slots import over_slots
 from batchlab.core.results.sweeps import flat_row
 from batchlab.core.scenarios.pairs import PAIRS
 from tests.core.simulator.test_properties import draw_scenario
@@ -140,15 +144,78 @@ def test_whatever_a_headline_claims_is_so():
         differ = sides[0].run.rejected.keys() != sides[1].run.rejected.keys()
         assert ("cannot be compared" in price) == differ
         times = {what: [FIGURES[k].value(s.result) or 0 for s in sides] for what, k in keys.items()}
-        if claim := re.match(rf"With (.*), ({'|'.join(keys)}) is ([\d.,]+)× shorter", text):
-            won = [side.phrase for side in sides].index(claim[1])
-            gains = {what: t[1 - won] / t[won] for what, t in times.items() if all(t)}
-            assert gains[claim[2]] == pytest.approx(float(claim[3].replace(",", "")), rel=0.05)
-            worst = min(gains, key=gains.get)
-            assert price.startswith(f"The price: {worst}") == (gains[worst] <= 1 / 1.05)
-        elif "little to choose" in text:
-            assert all(max(t) < 1.05 * min(t) for t in times.values() if all(t))
-    assert kinds >= {"With", "WithThe", "OfThe", "ThereDur"}
+        ratios = {what: lower / upper for what, (upper, lower) in times.items() if upper and lower}
+        ways = {
+            what: "longer" if ratio >= 1.05 else "shorter" if 1 / ratio >= 1.05 else "the same"
+            for what, ratio in ratios.items()
+        }
+        shape = rf"With (.*), ({'|'.join(keys)}) is (?:([\d.,]+)×|about) (\w+|the same):"
+        if claim := re.match(shape, text):
+            phrase, what, factor, way = claim.groups()
+            assert (phrase, way) == (sides[1].phrase, ways[what])
+            size = {each: max(ratio, 1 / ratio) for each, ratio in ratios.items()}
+            assert size[what] == pytest.approx(float((factor or "1").replace(",", "")), rel=0.05)
+            others = [each for each in ways if ways[each] not in (way, "the same")]
+            if others:
+                assert max(others, key=size.get) in price
+            else:
+                assert price in ("", "There is little to choose between the sides.")
+                assert bool(price) == (way == "the same")
+    assert kinds >= {"With", "WithThe", "WithIn ", "WithBut", "OfThe"}
+
+
+def test_sides_that_reject_equally_many_but_different_requests_are_not_ranked():
+    scenario = Scenario(
+        listed="0:200:2,0:10:250,0:5:5",
+        a="kv_tokens:240",
+        b="engine:orca,max_output:100,kv_tokens:280",
+    )
+    outcomes = [compare(scenario), *sweep(scenario, "slots", [4])]
+    outcomes += over_slots(scenario, [4, 8], COMMAND_LIMITS)
+    assert {(each.a.rejected, each.b.rejected, each.speedup) for each in outcomes} == {(1, 1, None)}
+
+
+IN_VAIN = {
+    "peak_share": ("0.1", "0.9", ""),
+    "bandwidth_share": ("0.1", "0.9", ""),
+    "overhead_ms": ("1", "9", ""),
+    "link_gb_s": ("1", "9", ",timing:calibrated"),
+    "batch_wait_ms": ("10", "90", ""),
+    "split_prompts": ("yes", "no", ",chunk:0"),
+    "scheduler": ("first-come", "shortest-job", ",batching:static"),
+}
+
+
+@pytest.mark.parametrize("name", IN_VAIN)
+def test_an_option_that_a_side_does_not_use_is_said_to_have_no_effect(name):
+    upper, lower, both = IN_VAIN[name]
+    scenario = Scenario(a=f"{name}:{upper}{both}", b=f"{name}:{lower}{both}")
+    comparison = compare(scenario)
+    assert comparison.a == comparison.b
+    (note,) = caveats(scenario)
+    assert note.startswith(f"{OPTIONS[name].label} has no effect on either side: ")
+
+
+def test_a_side_that_is_named_by_an_unused_option_goes_by_its_place():
+    scenario = Scenario(engine="orca", a="prefix_caching:no", b="prefix_caching:yes")
+    assert caveats(scenario) == [
+        "Prefix caching has no effect on the lower side: Orca reserves each request's memory."
+    ]
+    assert caveats(Scenario(timing="calibrated", a="peak_share:0.1", b="peak_share:0.9")) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "outcome"),
+    [
+        ({}, "better"),
+        ({"preset": "system-prompt", "a": "prefix_caching:no"}, "lower"),
+        ({"a": "gpu:a100", "b": "gpu:h100"}, "lower"),
+        ({"preset": "tight-memory"}, "higher"),
+    ],
+)
+def test_utilisation_is_a_merit_only_for_the_same_work(options, outcome):
+    rows = {name: said for name, *_, said in report.table_rows(compare(Scenario(**options)).sides)}
+    assert rows["Compute utilisation"].endswith(f"× {outcome}")
 
 
 def test_sides_that_reject_different_requests_are_not_ranked():
