@@ -1,6 +1,6 @@
 """What `batchlab serve` adds to Panel's server, so that it holds a whole hall.
 
-Its page needs no session, a quarter of the scripts, and far less of the event loop for a message.
+Its page needs no session, an eighth of the download, and far less of the event loop for a message.
 """
 
 import gzip
@@ -78,7 +78,7 @@ class _VisitSocket(WebSocketHandler):
 
 def _file_route(url: str, suffix: str, content: bytes) -> tuple[str, type[RequestHandler]]:
     """It is gzipped once. Tornado's `compress_response` would do that for each visitor, which
-    holds the event loop for about 80 ms each time that it sends BokehJS."""
+    holds the event loop for about 70 ms each time that it sends BokehJS."""
     packed, etag = gzip.compress(content, 6), f'W/"{hashlib.sha256(content).hexdigest()}"'
 
     class File(RequestHandler):

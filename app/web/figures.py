@@ -54,10 +54,11 @@ class _Canvas:
 
     def axis(self, name: str, side: str, grid: bool, **style: Any) -> None:
         ticker = models.FixedTicker(ticks=[])
+        formatter = models.CustomJSTickFormatter(code="return labels.get(tick);")
         axis = models.LinearAxis(
-            name=name, ticker=ticker, axis_line_color=None, major_tick_line_color=None,
-            minor_tick_line_color=None, major_tick_out=0, major_tick_in=0,
-            axis_label_text_font_style="normal", **style,
+            name=name, ticker=ticker, formatter=formatter, axis_line_color=None,
+            major_tick_line_color=None, minor_tick_line_color=None, major_tick_out=0,
+            major_tick_in=0, axis_label_text_font_style="normal", **style,
         )  # fmt: skip
         roles = {"color": "muted", "font": "font", "font_size": "size"}
         labels = ("major_label", "axis_label")

@@ -9,31 +9,6 @@ const bokehLoaded = () =>
     document.querySelector("[data-bokeh]").addEventListener("load", resolve),
   );
 
-/** Each layer writes its stylesheet again at each paint, and the browser would then restyle them all.
- * @param {any} sheet Any of Bokeh's inline stylesheets */
-function skipSameStyles(sheet) {
-  const kind = Object.getPrototypeOf(sheet);
-  kind.replaceAnyway ??= kind.replace;
-  kind.replace = function (css, ...more) {
-    if (more[0] || css !== this.css) this.replaceAnyway(css, ...more);
-  };
-}
-
-/** Bokeh prepares each layer five times over, for selections and tools that these plots lack. And
- * at every stroke it reads CSS overrides and the size of an em, so the browser restyles the page.
- * @param {any} plot Bokeh's view */
-function skipUnusedWork(plot) {
-  Object.defineProperty(plot, "base_font_size", { value: 16 }); // All our sizes are in pixels.
-  for (const view of [plot, ...plot.computed_renderer_views]) {
-    for (const visual of view.visuals ?? []) visual._get_css_value = () => "";
-    if (!view.glyph) continue;
-    view.update_position = () => {}; // Of an empty element.
-    for (const state of ["decimated", "selection", "nonselection", "muted"])
-      for (const work of ["set_data", "set_visuals", "after_visuals", "map_data"])
-        view[`${state}_glyph`][work] = () => {};
-  }
-}
-
 export class Plot {
   #figure;
   #view;
@@ -59,9 +34,12 @@ export class Plot {
     const copy = figure.replace(/"p(\d+)"/g, `"${Math.random().toString(36).slice(2)}-$1"`);
     this.#figure = figure;
     [this.#view] = (await Bokeh.embed.embed_item(JSON.parse(copy), this.#element)).roots;
-    this.#view.repainted.connect(() => this.onPaint?.(this.#view.frame.bbox));
-    skipSameStyles(this.#view.style);
-    skipUnusedWork(this.#view);
+    this.#view.repainted.connect(() => {
+      // Each layer and axis has an empty element, whose style Bokeh writes and reads at each paint.
+      // While those are in the page, the browser restyles it every time.
+      for (const { el } of this.#view.renderer_views.values()) el.remove();
+      this.onPaint?.(this.#view.frame.bbox);
+    });
   }
 
   release() {
@@ -102,7 +80,7 @@ export class Plot {
     // Silently: Bokeh would lay the whole plot out again, and it notices if the labels need more room.
     const labels = new Map(ticks);
     axis.ticker.setv({ ticks: [...labels.keys()] }, { silent: true });
-    axis.formatter.doFormat = (places) => places.map((at) => labels.get(at));
+    axis.formatter.setv({ args: { labels } }, { silent: true });
     if (this.#isNew(name, ticks)) this.repaint();
   }
 
