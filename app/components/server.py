@@ -50,7 +50,7 @@ def serve(
     if site.room_hosts:
         print(room.announce([f"{host}:{site.port}" for host in site.room_hosts], prefix))
     print(end="", flush=True)
-    first, forks = os.getpid(), []
+    first, forks = os.getpid(), list[int]()
     while len(forks) < procs - 1 and os.getpid() == first:
         forks.append(os.fork())
     is_first = os.getpid() == first

@@ -7,9 +7,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, wait
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.context import SpawnContext, SpawnProcess
 from types import ModuleType
 from typing import TypeVar
@@ -22,6 +22,11 @@ T = TypeVar("T")
 
 GRACE_S = 1  # Work that no one waits for may run this much longer: a new worker costs as much.
 
+_ENVIRONMENT = {
+    "PYTHONSAFEPATH": "1",
+    "OPENBLAS_NUM_THREADS": "1",  # One core for NumPy.
+    "MALLOC_MMAP_THRESHOLD_": "1000000",  # glibc gives a large run's arrays back to the system.
+}
 _starting = threading.Lock()
 
 
@@ -29,24 +34,31 @@ class WorkerDiedError(Exception):
     """The process ended before it had answered."""
 
 
-class _Process(SpawnProcess):
-    def start(self) -> None:
-        """Python would run the main script again in the new process. That may be Panel's command,
-        which is slow and large, or a user's script, which would start a second server."""
-        if sys.platform != "win32":  # Ctrl+C reaches workers too, even one that is still starting.
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        # With this, glibc gives a large run's arrays back to the system when they are freed.
-        os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", "1000000")
-        with _starting:
-            main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-            try:
-                super().start()
-            finally:
-                sys.modules["__main__"] = main
+@contextmanager
+def _starting_afresh() -> Iterator[None]:
+    """Keeps from a new process what `multiprocessing` would pass on to it.
+
+    It would run the main script again. That may be Panel's command, which is slow and large, or a
+    user's script, which would start a second server. It would take a student's signal.py in the
+    working folder for Python's own. And it would get the terminal's Ctrl+C while it is starting.
+    """
+    with _starting, ExitStack() as undo:
+        undo.callback(sys.modules.update, __main__=sys.modules["__main__"])
+        sys.modules["__main__"] = ModuleType("__main__")
+        for name in _ENVIRONMENT.keys() - os.environ.keys():
+            undo.callback(os.environ.pop, name)
+            os.environ[name] = _ENVIRONMENT[name]
+        if sys.platform != "win32":
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, blocked)
+        yield
 
 
 class _Context(SpawnContext):
-    Process = _Process
+    class Process(SpawnProcess):
+        start = _starting_afresh()(SpawnProcess.start)
+
+    RLock = _starting_afresh()(SpawnContext.RLock)  # The first lock starts a process to track it.
 
 
 class Worker:
@@ -72,7 +84,7 @@ class Worker:
         with self._lock:
             if pool := self._pool:
                 self._pool = None
-                pool.stop()
+                pool.stop()  # type: ignore[no-untyped-call]
                 pool.join()
 
     def _try(self, work: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
@@ -102,7 +114,6 @@ def _prepare(niceness: int) -> None:
     """Runs first in each new process."""
     if hasattr(os, "nice"):
         os.nice(niceness)
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(20_000)  # A run makes many small objects and next to no cycles.
     sys.stdout = sys.stderr  # It is not buffered, so a scheduler's print() shows at once.
     threading.Thread(target=_end_with_the_server, daemon=True).start()

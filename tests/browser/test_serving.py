@@ -5,8 +5,9 @@ import re
 import shlex
 import socket
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -134,8 +135,8 @@ def is_about_the_outage(problem):
 
 
 def test_plain_panel_says_when_it_refuses_the_pages_address(page):
-    with servers.panel_serve("--allow-websocket-origin", "room.test") as server:
-        page.goto(server.url)
+    with servers.panel_serve() as server, closing(Relay(urlsplit(server.url).port)) as relay:
+        page.goto(f"http://localhost:{relay.port}/app")
         expect(page.get_by_role("alert")).to_contain_text("accepts only the addresses")
     page.problems[:] = [each for each in page.problems if not re.search("(?i)websocket", each)]
 
@@ -175,7 +176,7 @@ def test_nothing_of_one_visitor_shows_to_another(new_page, app):
     trace = b"prompt_tokens,output_tokens\n10,5\n20,9\n"
     file = {"name": "private.csv", "mimeType": "text/csv", "buffer": trace}
     first.locator("input[type=file]").set_input_files(file)
-    expect(first.locator("h1")).to_contain_text("2 requests")
+    expect(first.locator("h1")).to_contain_text(re.compile(r"\b2 requests"))
     expect(first.locator("body")).to_contain_text("Read 2 requests")
 
     slider(second, "Traffic seed").press("ArrowRight")

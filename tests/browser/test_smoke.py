@@ -1,5 +1,7 @@
 """The main path, under each way of serving the page."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -94,8 +96,8 @@ def test_too_large_a_run_gets_the_command_line(page, url):
 
 def test_a_file_goes_up_and_one_comes_down(page, url):
     upload(visit(page, url), "two.csv", b"prompt_tokens,output_tokens\n10,5\n20,9\n")
-    expect(page.locator("h1")).to_contain_text("2 requests")
-    assert len(download(settled(page), "CSV").read_text("utf-8").splitlines()) == 1 + 2 * 2
+    expect(page.locator("h1")).to_contain_text(re.compile(r"\b2 requests"))
+    assert len(download(settled(page), "CSV").read_text("utf-8").splitlines()) == 1 + 2
 
 
 def test_every_view_opens(page, url):

@@ -182,14 +182,18 @@ def test_a_worker_that_dies_is_replaced():
     worker.stop()
 
 
-def test_a_worker_does_not_run_the_users_script_again(tmp_path):
-    (script := tmp_path / "mine.py").write_text(
+def test_a_worker_runs_neither_the_users_script_nor_a_file_of_their_folder(tmp_path):
+    (tmp_path / "signal.py").write_text("print('a scheduler')")
+    (tmp_path / "tools").mkdir()
+    (script := tmp_path / "tools" / "mine.py").write_text(
         "import os\n"
         "from batchlab.app.serving.worker import Worker\n"
-        "print(Worker().run(os.getpid) != os.getpid())\n"
+        "before = dict(os.environ)\n"
+        "print(Worker().run(os.getpid) != os.getpid(), os.environ == before)\n"
     )
-    ended = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
-    assert (ended.stdout, ended.stderr) == ("True\n", "")
+    command = [sys.executable, script]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert (ended.stdout, ended.stderr) == ("True True\n", "")
 
 
 def test_an_idle_worker_ends_and_another_starts_when_needed(new_queue):
