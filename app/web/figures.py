@@ -137,7 +137,7 @@ def _lane() -> _Canvas:
         ("queue", "strip"),
         ("memory_bound", "strip"),
         ("compute_bound", "warm"),
-        ("overhead_bound", "ink"),
+        ("overhead_bound", "upper"),
         ("held", "held"),
         ("filled", "filled"),
     ):

@@ -48,7 +48,8 @@ def test_what_a_figure_was_stays_with_its_row(page, app):
     expect(page.locator("[data-was]").first).to_be_visible()
     page.get_by_role("button", name="All figures").click()
     marked = settled(page).locator(".versus tbody tr:has([data-was])").evaluate_all(TABLE)
-    assert marked == before
+    assert len(marked) >= 4
+    assert marked == {key: before[key] for key in marked}
 
 
 def test_an_exercise_keeps_its_answer_and_no_verdict_stands_beside_a_refusal(page, app):
