@@ -1,5 +1,6 @@
 """Reads a lesson's files and checks their fields: the package's own, or a lecturer's."""
 
+import json
 import os
 import re
 import tomllib
@@ -16,7 +17,6 @@ from batchlab.core.inputs.option import nearest
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.presentation.settings import SETTINGS, VIEWS, Settings
 from batchlab.core.results.figures import FIGURES
-from batchlab.core.traces.text import declared_encoding
 
 FOLDER_VARIABLE = "BATCHLAB_LESSON"  # In the environment, so that the workers see it too.
 SCENES, EXERCISE_SCENES, QUIZ = FILES = ("scenes.toml", "exercises.toml", "quiz.toml")
@@ -69,6 +69,11 @@ _SCENE = {
     "feedback": Field(dict, of=dict.fromkeys(("right", "under", "over", "rejects"), Field(str))),
     "reason": Field(list, of=dict.fromkeys(("name", "text", "holds", "fails"), _NEEDED)),
 }  # fmt: skip
+_OUTCOMES = {
+    "most-slots": ("right", "under", "over", "rejects"),
+    "no-advantage": ("right", "over"),
+    "largest-chunk": ("right", "under", "over"),
+}
 _CHOICE = {**dict.fromkeys(("name", "text", "why"), _NEEDED), "right": _FLAG, "scene": Field(str)}
 _QUESTION = {
     "name": _NEEDED,
@@ -84,16 +89,18 @@ def own_files() -> dict[str, Path]:
         return {}
     if not Path(named).is_dir():
         raise InputError(f"The lesson {quoted(named)} is not a folder.")
-    if not (found := {name: path for name in FILES if (path := Path(named, name)).is_file()}):
+    paths = {path.name.lower(): path for path in sorted(Path(named).glob("*")) if path.is_file()}
+    if not (found := {name: paths[name] for name in FILES if name in paths}):
         raise InputError(f"The lesson's folder {quoted(named)} has none of {', '.join(FILES)}.")
     return found
 
 
 def scene_entries() -> list[Entry]:
-    """The package's exercises belong to its scenes, and go when those are replaced."""
-    own = own_files()
-    files = [SCENES] if SCENES in own and EXERCISE_SCENES not in own else [SCENES, EXERCISE_SCENES]
-    entries = _distinct([entry for file in files for entry in _entries(file, "scene", _SCENE)])
+    entries, exercises = (_entries(file, "scene", _SCENE) for file in (SCENES, EXERCISE_SCENES))
+    if EXERCISE_SCENES not in own_files():  # An own scene replaces the package's of its name.
+        names = {entry.fields["name"] for entry in entries}
+        exercises = [entry for entry in exercises if entry.fields["name"] not in names]
+    entries = _distinct(entries + exercises)
     for place, scene in entries:
         with blaming(place):
             _check_scene(scene)
@@ -152,7 +159,7 @@ def _text_of(path: Path) -> str:
     if len(data) > MOST_BYTES:
         raise InputError(f"it is larger than {MOST_BYTES:,} bytes.")
     try:
-        return data.decode(declared_encoding(data) or "utf-8").removeprefix("\ufeff")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
@@ -172,6 +179,13 @@ def _check_scene(scene: Text) -> None:
         raise InputError(f"prediction.right must be a choice's number, from 1 to {count}.")
     if ("exercise" in scene) != ("feedback" in scene):
         raise InputError("exercise and feedback go together.")
+    for outcome in _OUTCOMES.get(scene.get("exercise", ""), ()):
+        if not scene["feedback"].get(outcome, "").strip():
+            raise InputError(
+                f"feedback.{outcome} is missing, so such an answer would get no reply."
+            )
+    if scene.get("reason") and scene.get("exercise") != "no-advantage":
+        raise InputError("reason goes only with the exercise no-advantage.")
     for name in ("rows", "loops", "exercise", "static_only"):
         if name in scene and picture != "timelines":
             raise InputError(f"{name} goes only with the picture timelines, not {picture}.")

@@ -1,21 +1,24 @@
 """The lesson and the quiz, with their numbers from the simulator."""
 
+import json
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from statistics import median
 from typing import Any
 
 import jinja2
+from jinja2 import Undefined
 from jinja2.sandbox import SandboxedEnvironment
 
 from batchlab.app.web import lesson_files
 from batchlab.app.web.lesson_files import Entry, Text, blaming
 from batchlab.core import Comparison, Scenario, compare, sweep, words
-from batchlab.core.errors import InputError
+from batchlab.core.errors import InputError, quoted
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.option import Value
 from batchlab.core.inputs.traffic import NS_PER_MS
+from batchlab.core.presentation.pictures import draw
 from batchlab.core.presentation.settings import SETTINGS
 from batchlab.core.presentation.state import Exhibit, resolve
 from batchlab.core.results.metrics import padding_share
@@ -33,9 +36,16 @@ def use_folder(folder: str) -> None:
         if place.startswith(tuple(map(str, own.values()))):
             scene_text(name)
             with blaming(f"{place}, options"):
-                compare(resolve([("scene", name)], (), exhibits()).scenario, limits=PAGE_LIMITS)
+                _check_picture(name)
     if lesson_files.QUIZ in own:
         quiz_questions()
+
+
+def _check_picture(scene: str) -> None:
+    state = resolve([("scene", scene)], (), exhibits())
+    picture = json.loads(draw(state.scenario, state.settings, state.exhibit, PAGE_LIMITS))
+    if picture.get("nothing"):
+        raise InputError(f"the scene cannot be drawn. {picture['headline']}")
 
 
 @cache
@@ -127,11 +137,24 @@ def _knee(target_ms: float, **options: Any) -> int | None:
     return knee_slots(Scenario(**options), target_ms)
 
 
+def _printable(value: object) -> object:
+    """Python would print `None` or a repr into the lesson."""
+    if value is None:
+        raise InputError("it has no value with these options")
+    if isinstance(value, bool) or not isinstance(value, str | int | float | Undefined):
+        raise InputError(f"it gives {quoted(value)}, which is neither a number nor text")
+    return value
+
+
+def _formatted(form: Callable[[Any], str], value: object) -> str:
+    return form(_printable(value))
+
+
 @cache
 def _environment() -> jinja2.Environment:
     """What a teacher can call between double braces; docs/teaching.md lists it."""
     # Sandboxed, since lessons are passed from one lecturer to another.
-    environment = SandboxedEnvironment(undefined=jinja2.StrictUndefined)
+    environment = SandboxedEnvironment(undefined=jinja2.StrictUndefined, finalize=_printable)
     environment.globals |= {
         "run": _run,
         "speedups": _speedups,
@@ -143,7 +166,7 @@ def _environment() -> jinja2.Environment:
         "times": words.round_times,
         "percent": words.percent,
         "whole": words.whole,
-        "padding": padding_share,
     }
-    environment.filters |= filters
+    environment.filters |= {name: partial(_formatted, form) for name, form in filters.items()}
+    environment.filters["padding"] = padding_share
     return environment

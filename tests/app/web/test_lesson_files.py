@@ -16,6 +16,8 @@ title = "Naïve <b>batching</b>"
 options = { preset = "six-requests" }
 text = "It takes {{ run(preset='six-requests').static.steps }} steps."
 """
+EXERCISES = ["exercise-slots", "exercise-vanish", "exercise-chunk"]
+EXERCISE = 'exercise = "no-advantage"\nfeedback = { right = "Yes."%s }\ntext ='
 QUIZ = """[[question]]
 name = "q"
 scene = "mine"
@@ -40,7 +42,7 @@ def folder(tmp_path, monkeypatch):
 def test_own_scenes_replace_the_packages_however_they_were_saved(folder, encoding):
     (folder / "scenes.toml").write_bytes(SCENE.replace("\n", "\r\n").encode(encoding))
     teaching.use_folder(str(folder))
-    assert list(teaching.scenes()) == ["mine"]
+    assert list(teaching.scenes()) == ["mine", *EXERCISES]
     html = layouts.layout("lesson", "mine")
     assert "Naïve &lt;b&gt;batching" in html
     assert "It takes 22 steps." in html
@@ -49,11 +51,26 @@ def test_own_scenes_replace_the_packages_however_they_were_saved(folder, encodin
 def test_the_packages_quiz_links_only_to_scenes_that_are_there(folder):
     (folder / "scenes.toml").write_text(SCENE, "utf-8")
     teaching.use_folder(str(folder))
-    assert set(re.findall(r"scene=([\w-]+)", layouts.layout("quiz"))) == {"mine"}
+    assert set(re.findall(r"scene=([\w-]+)", layouts.layout("quiz"))) <= {"mine", *EXERCISES}
 
 
+def test_an_empty_file_of_exercises_leaves_them_out(folder):
+    (folder / "scenes.toml").write_text(SCENE, "utf-8")
+    (folder / "Exercises.TOML").touch()
+    teaching.use_folder(str(folder))
+    assert list(teaching.scenes()) == ["mine"]
+
+
+def test_an_own_scene_may_have_the_name_of_one_of_the_packages_exercises(folder):
+    (folder / "scenes.toml").write_text(SCENE.replace("mine", EXERCISES[0]), "utf-8")
+    teaching.use_folder(str(folder))
+    assert list(teaching.scenes()) == EXERCISES
+    assert teaching.scenes()[EXERCISES[0]]["title"].startswith("Naïve")
+
+
+@pytest.mark.slow
 def test_a_copy_of_the_packages_files_is_a_lesson(folder):
-    for name in (lesson_files.EXERCISE_SCENES, lesson_files.QUIZ):
+    for name in lesson_files.FILES:
         shutil.copy(ROOT / "assets" / "lesson" / name, folder)
     teaching.use_folder(str(folder))
     assert {"orca", "exercise-chunk"} <= teaching.scenes().keys()
@@ -84,6 +101,18 @@ def test_a_copy_of_the_packages_files_is_a_lesson(folder):
             'prediction = { question = "?" }\ntext =',
             "prediction.choices is missing",
         ),
+        (
+            "scenes",
+            '"six-requests" }',
+            '"backlog" }\npicture = "chats"',
+            "cannot be drawn.*at most 6",
+        ),
+        ("scenes", "text =", EXERCISE % "", "feedback.over is missing"),
+        ("scenes", "text =", EXERCISE % ', over = " "', "feedback.over is missing"),
+        ("scenes", "static.steps", "static", "in text, .*neither a number nor text"),
+        ("scenes", "static.steps", "static.to_dict", "neither a number nor text"),
+        ("scenes", "run(preset='six-requests').static.steps", "knee(1)", "has no value"),
+        ("scenes", "run(preset='six-requests').static.steps", "knee(1) | whole", "has no value"),
         ("scenes", SCENE, SCENE * 2, "name is used twice"),
         ("scenes", SCENE, "", "scene is missing"),
         ("quiz", ", right = true", "", "question 'q': exactly one choice"),
