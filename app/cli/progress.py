@@ -1,27 +1,28 @@
-"""A line of progress in a terminal, for work that turns out to take a while."""
+"""A bar of progress in a terminal, for work that turns out to take a while."""
 
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 QUIET_S = 0.5
-REDRAW_S = 0.1
 
 
 @contextmanager
 def progress_line(things: str) -> Iterator[Callable[[str, int, int], None]]:
-    due, width = time.monotonic() + QUIET_S, 0
+    if not sys.stderr.isatty():
+        yield lambda label, done, total: None
+        return
+    from tqdm import tqdm
 
-    def show(label: str, done: int, total: int) -> None:
-        nonlocal due, width
-        if time.monotonic() > due and sys.stderr.isatty():
-            line = f"{label}: {done:,} of {total:,} {things} ({done / total:.0%})"
-            print("\r" + line.ljust(width), end="", file=sys.stderr, flush=True)
-            due, width = time.monotonic() + REDRAW_S, max(width, len(line))
+    # One process draws, and may fork, so tqdm needs neither its semaphore nor its thread.
+    tqdm.set_lock(threading.RLock())
+    tqdm.monitor_interval = 0
+    form = f"{{desc}}: {{n:,}} of {{total:,}} {things} |{{bar}}| {{percentage:.0f}}%"
+    with tqdm(total=1, bar_format=form, delay=QUIET_S, leave=False, miniters=0) as bar:
 
-    try:
+        def show(label: str, done: int, total: int) -> None:
+            bar.desc, bar.total = label, total
+            bar.update(done - bar.n)
+
         yield show
-    finally:
-        if width:
-            print("\r" + " " * width + "\r", end="", file=sys.stderr, flush=True)

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from batchlab.app.cli import main
-from tests.servers import BIN
+from batchlab.app.cli import main, progress
+from tests.servers import BIN, eventually
 
 COMMANDS = [
     "--help",
@@ -89,3 +89,15 @@ def test_an_encoding_that_lacks_a_character(monkeypatch, is_terminal, heading):
     monkeypatch.setattr(sys, "stdout", output)
     assert main(["sweep", "--over", "slots=1"]) == 0
     assert heading.encode() in output.buffer.getvalue()
+
+
+def test_progress_is_drawn_in_a_terminal_and_then_wiped(monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setattr(progress, "QUIET_S", 1e-9)
+    with progress.progress_line("runs") as show:
+        assert eventually(lambda: show("sweep", 1500, 2000) or terminal.getvalue())
+    *_, drawn, wiped, _ = terminal.getvalue().split("\r")
+    assert drawn.startswith("sweep: 1,500 of 2,000 runs")
+    assert wiped.isspace()
