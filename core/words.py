@@ -90,3 +90,9 @@ def spreadsheet_text(name: str) -> str:
     """An apostrophe stops a spreadsheet from taking a name for a formula, a number or a date."""
     is_safe = name[0].isalpha() and name.casefold() not in ("true", "false")
     return name if is_safe else f"'{name}"
+
+
+def without_formula(text: str) -> str:
+    """The same only for text that starts like a formula, so that a number stays one."""
+    is_formula = text.lstrip().startswith(tuple("=+-@＝＋－＠")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if is_formula else text

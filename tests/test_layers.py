@@ -20,6 +20,7 @@ LAYERS = [
     "core.execution",
     "core.coursework",
     "core.presentation",
+    "app.signals",
     "app.web",
     "app.homework",
     "app.grading",

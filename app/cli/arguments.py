@@ -85,6 +85,8 @@ def scenario_from(options: dict[str, Any]) -> Scenario:
         from batchlab.core.traces import describe
 
         note(f"{describe(scenario.trace)} {cut_note(scenario)}".strip())
+        if scenario.trace.notes and "columns" not in options:
+            note("To choose its columns, give --columns prompt=NAME,output=NAME,arrival=NAME:UNIT.")
     overridden = scenario.overrides("a").keys() & scenario.overrides("b").keys()
     unused = unused_options(scenario) | dict.fromkeys(overridden, "both sides override it")
     for name, why in unused.items():

@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+from batchlab.app import signals
 from batchlab.app.cli import arguments
 from batchlab.core.errors import InputError, OptionError, quoted
 from batchlab.core.presentation.settings import SETTINGS
@@ -78,9 +79,10 @@ def run(args: argparse.Namespace) -> int:
     with arguments.prints_set_aside():
         html = export.export_now(state, args.runtime or runtime.PUBLIC)
     content = html.encode() if kind == "html" else images.image_of(html, kind)
-    _write(path, content)
     size = f"{len(content) / 1e6:.1f} MB" if len(content) >= 1e6 else f"{len(content) / 1e3:.0f} kB"
-    print(f"Wrote {path} ({size}).")
+    with signals.held():
+        _write(path, content)
+        print(f"Wrote {path} ({size}).")
     return 0
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from contextlib import closing
 
 from batchlab.app.cli import arguments
 from batchlab.app.cli.progress import progress_line
@@ -60,12 +59,12 @@ def run(args: argparse.Namespace) -> int:
     names = [chosen] if chosen else list(CHALLENGES)
     wanted = [(file, source, name) for file, source in submissions for name in names]
     jobs = [Job(s, name, *terms) for _, s, name in wanted if not isinstance(s, InputError)]
-    rows = []
-    with closing(marks_of(jobs, processes)) as marks, progress_line("marks") as progress:
-        for file, source, name in wanted:
-            mark = Mark(error=str(source)) if isinstance(source, InputError) else next(marks)
-            rows.append(reports.Row(file, name, mark))
-            progress("grade", len(rows), len(wanted))
+    with progress_line("marks") as progress:
+        marks = iter(marks_of(jobs, processes, lambda done: progress("grade", done, len(jobs))))
+    rows = [
+        reports.Row(file, name, Mark(error=str(s)) if isinstance(s, InputError) else next(marks))
+        for file, s, name in wanted
+    ]
     forms = {"json": reports.as_json, "csv": reports.as_csv, "gradescope": reports.as_gradescope}
     print(forms.get(args.form, reports.as_table)(rows))
     return 0

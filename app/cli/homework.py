@@ -1,8 +1,10 @@
 """`batchlab homework`: a sheet for each student, worked solutions and a key."""
 
 import argparse
+from collections.abc import Collection
 from pathlib import Path
 
+from batchlab.app import signals
 from batchlab.core.errors import InputError, quoted
 from batchlab.core.words import counted, listed
 
@@ -42,19 +44,22 @@ def run(args: argparse.Namespace) -> int:
     folder = Path(args.out).expanduser()
     roster = read_roster(args.roster, args.encoding)
     files = homework_files(assignment, roster.students)
-    write_folder(folder, files, args.overwrite)
+    with signals.held():  # Once the files are being written, the teacher must also be told so.
+        write_folder(folder, files, args.overwrite)
+        print(*roster.notes, sep="\n")
+        _report(folder, files, assignment, len(roster.students))
+    return 0
 
-    for note in roster.notes:
-        print(note)
+
+def _report(folder: Path, files: Collection[str], assignment: str, students: int) -> None:
     others = [path.name for path in folder.glob("sheets/*") if f"sheets/{path.name}" not in files]
     if others:
         print(f"sheets/ also holds files that this run did not write: {listed(sorted(others))}.")
-    print(f"Wrote {quoted(assignment)} for {counted(len(roster.students), 'student')}:")
+    print(f"Wrote {quoted(assignment)} for {counted(students, 'student')}:")
     print(f"  to hand out  {folder / 'sheets'}")
     print(f"  to keep      {folder / 'solutions'} and {folder / 'key.csv'}")
     if assignment == DEFAULT_ASSIGNMENT:
         print("The same roster gets these same problems again, unless --assignment names another.")
-    return 0
 
 
 def _assignment(given: str) -> str:

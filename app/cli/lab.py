@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from batchlab.app import signals
 from batchlab.core.errors import InputError
 
 
@@ -21,7 +22,8 @@ def run(args: argparse.Namespace) -> int:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, but FOLDER must name a folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        written = {name: _write_new(folder / name, text) for name, text in lab_files().items()}
+        with signals.held():
+            written = {name: _write_new(folder / name, text) for name, text in lab_files().items()}
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     for name, is_new in written.items():

@@ -4,13 +4,12 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
-from contextlib import closing
 from statistics import median
 from typing import Any
 
 from batchlab.app.cli import arguments
+from batchlab.app.cli.parallel import in_parallel
 from batchlab.app.cli.progress import progress_line
-from batchlab.app.serving.parallel import in_parallel
 from batchlab.core import words
 from batchlab.core.errors import OptionError, quoted
 from batchlab.core.inputs.limits import COMMAND_LIMITS
@@ -102,14 +101,16 @@ def _swept(text: str) -> tuple[str, list[Value]]:
 
 
 def _run_all(tasks: list[Task], jobs: int) -> list[SweepRow]:
-    rows: list[SweepRow] = []
-    total = sum(task.seeds for task in tasks)
-    results = in_parallel(tasks, jobs) if jobs > 1 else (task() for task in tasks)
-    with closing(results), progress_line("runs") as progress, arguments.prints_set_aside():
-        for result in results:
-            rows += result
-            progress("sweep", len(rows), total)
-    return rows
+    done, total = 0, sum(task.seeds for task in tasks)
+    with progress_line("runs") as progress, arguments.prints_set_aside():
+
+        def counted(rows: list[SweepRow]) -> list[SweepRow]:
+            nonlocal done
+            progress("sweep", done := done + len(rows), total)
+            return rows
+
+        results = in_parallel(tasks, jobs, counted) if jobs > 1 else [counted(t()) for t in tasks]
+    return [row for rows in results for row in rows]
 
 
 def _table(name: str, groups: list[list[SweepRow]]) -> str:

@@ -1,6 +1,9 @@
 """Marks files in processes of their own, so that one that goes wrong spoils no other's mark.
 
 This guards against accidents. It is no sandbox: a file can do whatever its user can.
+
+Pebble would save nothing here. It watches no memory and stops no grandchildren, and since each
+fresh process must import it and the whole command, marking took half as much CPU time again.
 """
 
 import json
@@ -9,7 +12,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -19,6 +22,7 @@ from threading import Event
 
 import psutil
 
+from batchlab.app import signals
 from batchlab.app.grading import child
 from batchlab.core.coursework.marking import Mark
 from batchlab.core.inputs.own_scheduler import SchedulerSource
@@ -35,18 +39,20 @@ class Job:
     memory_mb: int
 
 
-def marks_of(jobs: Iterable[Job], processes: int) -> Generator[Mark, None, None]:
-    """In the jobs' order. Closing this stops the processes that are still running."""
+def marks_of(jobs: Iterable[Job], processes: int, progress: Callable[[int], object]) -> list[Mark]:
+    """In the jobs' order. A signal stops the processes that are still running."""
     cancelled = Event()
-    with ThreadPoolExecutor(processes) as threads:
+    with signals.held() as stopped, ThreadPoolExecutor(processes) as threads:
         try:
-            for future in [threads.submit(_mark_apart, job, cancelled) for job in jobs]:
-                while not future.done():  # On Windows, Ctrl+C does not interrupt a wait.
-                    wait([future], WATCH_EVERY_S)
-                yield future.result()
+            futures = [threads.submit(_mark_apart, job, cancelled) for job in jobs]
+            for done, future in enumerate(futures):
+                while not (future.done() or stopped):
+                    progress(done)
+                    wait([future], signals.LOOK_EVERY_S)
         finally:
             cancelled.set()
             threads.shutdown(cancel_futures=True)
+    return [future.result() for future in futures]
 
 
 def _mark_apart(job: Job, cancelled: Event) -> Mark:

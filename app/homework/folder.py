@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from batchlab.app import signals
 from batchlab.core.errors import InputError
 
 _SCRATCH_NAME = f".batchlab-{secrets.token_hex(4)}"
@@ -14,18 +15,28 @@ _SCRATCH_NAME = f".batchlab-{secrets.token_hex(4)}"
 
 def write_folder(folder: Path, files: Mapping[str, bytes], overwrite: bool = False) -> None:
     """Put the files in the folder, which is made if need be. Its other files are left alone."""
+    state = "nothing was changed"
     try:
         _check_targets(folder, files, overwrite)
-        with ExitStack() as tidy:
+        with signals.held(), ExitStack() as tidy:
             scratches = {name: _scratch_for(folder / name, tidy) for name in files}
             for name, scratch in scratches.items():
                 new = scratch / "new" / name
                 new.parent.mkdir(parents=True, exist_ok=True)
                 new.write_bytes(files[name])
-            _move_in(folder, scratches)
+            undo = ExitStack()
+            try:
+                _move_in(folder, scratches, undo)
+            except OSError:
+                try:
+                    undo.close()
+                except OSError:
+                    tidy.pop_all()  # The scratch folders hold the only copies.
+                    state = f"any earlier file that is missing is in a folder {_SCRATCH_NAME}"
+                raise
     except OSError as error:
         reason = (error.strerror or str(error)).lower()
-        raise InputError(f"Cannot write to {folder}: {reason}; nothing was changed.") from None
+        raise InputError(f"Cannot write to {folder}: {reason}; {state}.") from None
 
 
 def _scratch_for(target: Path, tidy: ExitStack) -> Path:
@@ -51,24 +62,27 @@ def _check_targets(folder: Path, files: Mapping[str, bytes], overwrite: bool) ->
             raise InputError(f"{target} already exists; choose another folder, or add --overwrite.")
 
 
-def _move_in(folder: Path, scratches: Mapping[str, Path]) -> None:
-    """Each move notes how to undo it, so that an error or Ctrl-C leaves things as they were."""
-    with ExitStack() as undo:
+def _move_in(folder: Path, scratches: Mapping[str, Path], undo: ExitStack) -> None:
+    """Each move notes how to undo it.
 
-        def move(source: Path, target: Path) -> None:
-            for parent in reversed(target.parents):
-                if not parent.exists():
-                    parent.mkdir()
-                    undo.callback(parent.rmdir)
-            source.rename(target)
-            undo.callback(target.rename, source)
+    All the old files go before any new one comes, and the last file, the key, goes first and comes
+    last. So even a process that is killed outright leaves no mixture, and no key to other sheets.
+    """
 
-        if not folder.exists():
-            (scratch,) = set(scratches.values())
-            move(scratch / "new", folder)
-        else:
-            for name, scratch in scratches.items():
-                if os.path.lexists(folder / name):
-                    move(folder / name, scratch / "old" / name)
-                move(scratch / "new" / name, folder / name)
-        undo.pop_all()
+    def move(source: Path, target: Path) -> None:
+        for parent in reversed(target.parents):
+            if not parent.exists():
+                parent.mkdir()
+                undo.callback(parent.rmdir)
+        source.rename(target)
+        undo.callback(target.rename, source)
+
+    if not folder.exists():
+        (scratch,) = set(scratches.values())
+        move(scratch / "new", folder)
+        return
+    for name, scratch in reversed([*scratches.items()]):
+        if os.path.lexists(folder / name):
+            move(folder / name, scratch / "old" / name)
+    for name, scratch in scratches.items():
+        move(scratch / "new" / name, folder / name)

@@ -10,9 +10,8 @@ from collections.abc import Iterator, Sequence
 from batchlab.app.homework.pages import Pages
 from batchlab.app.homework.students import Student
 from batchlab.core.coursework.homework import problem_for
-from batchlab.core.words import spreadsheet_text
+from batchlab.core.words import spreadsheet_text, without_formula
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]")
 
 
@@ -26,7 +25,8 @@ def homework_files(assignment: str, students: Sequence[Student]) -> dict[str, by
         sheet, solution = f"sheets/{stem}.html", f"solutions/{stem}-solution.html"
         files[sheet] = handout.sheet.encode()
         files[solution] = handout.solution.encode()
-        who = {"name": spreadsheet_text(student.name), "id": _without_formula(student.id)}
+        # A numeric id stays bare, so that it can be matched with the gradebook's.
+        who = {"name": spreadsheet_text(student.name), "id": without_formula(student.id)}
         key_rows.append(who | handout.key | {"sheet": sheet, "solution": solution})
     return files | {"key.csv": _key_csv(key_rows)}
 
@@ -54,11 +54,6 @@ def _slug(text: str, most_bytes: int) -> str:
     kept = (each if unicodedata.category(each)[0] in "LMN" else " " for each in text)
     slug = "-".join("".join(kept).split())
     return slug.encode()[:most_bytes].decode(errors="ignore").rstrip("-")
-
-
-def _without_formula(student_id: str) -> str:
-    """A numeric id stays bare, so that it can be matched with the gradebook's."""
-    return f"'{student_id}" if student_id.startswith(_FORMULA_STARTS) else student_id
 
 
 def _key_csv(rows: list[dict[str, str]]) -> bytes:

@@ -1,6 +1,7 @@
 """Pictures of an exported page. A browser draws them, so that they are just what the page shows."""
 
 import base64
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from batchlab.app import signals
 from batchlab.app.web.gif import gif_of
 from batchlab.core.errors import InputError
 
@@ -37,29 +39,28 @@ _FOR_HANDS = ".unfold, .fine-controls > :not(.clock), .zoom, .chart details, [da
 
 def image_of(html: str, kind: str) -> bytes:
     """`kind` is svg, png or gif."""
-    with _opened(html) as page:
-        if kind == "gif":
-            return _film(page)
-        if slide := page.evaluate(_SLIDE, kind):
-            return base64.b64decode(slide.partition(",")[2])
-        if kind == "svg":
-            raise InputError("This figure has no timeline or chart to write as SVG. Try .png.")
-        return page.locator(".view").screenshot(animations="disabled")
+    with signals.held() as stopped, _opened(html) as page:
+        if kind != "gif":
+            return _slide(page, kind)
+        shots = _film(page, stopped)
+    return gif_of(shots, [STILL_MS, *[FRAME_MS] * (len(shots) - 2), STILL_MS])
 
 
 def chromium_on_path() -> str | None:
     return next(filter(None, map(shutil.which, _BROWSERS)), None)
 
 
-def launch(playwright: "Playwright", *flags: str) -> "Browser":
+def launch(playwright: "Playwright", *flags: str, scratch: str = "") -> "Browser":
     """A Chromium or Chrome on PATH, else Playwright's own, else an installed Chrome or Edge."""
     from playwright.sync_api import Error
 
     on_path, failures = chromium_on_path(), []
+    # A browser that is stopped in a hurry leaves its temporary files behind.
+    env: dict[str, str | float | bool] = {**os.environ, **({"TMPDIR": scratch} if scratch else {})}
     for path, channel in ((on_path, None), (None, "chrome"), (None, "msedge")):
         try:
             return playwright.chromium.launch(
-                executable_path=path, channel=channel, args=[*_QUIET, *flags]
+                executable_path=path, channel=channel, args=[*_QUIET, *flags], env=env
             )
         except Error as error:
             failures.append(error.message.splitlines()[0])
@@ -79,10 +80,13 @@ def _opened(html: str) -> Iterator["Page"]:
         raise InputError(
             'An image needs Playwright. In batchlab\'s folder, run: pip install -e ".[images]"'
         ) from None
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        sync_playwright() as playwright,
+    ):
         file = Path(folder, "figure.html")
         file.write_text(html, encoding="utf-8")
-        page = launch(playwright).new_page(
+        page = launch(playwright, scratch=folder).new_page(
             viewport={"width": WIDTH, "height": HEIGHT}, offline=True
         )
         page.clock.install()
@@ -98,11 +102,19 @@ def _opened(html: str) -> Iterator["Page"]:
         yield page
 
 
+def _slide(page: "Page", kind: str) -> bytes:
+    if slide := page.evaluate(_SLIDE, kind):
+        return base64.b64decode(slide.partition(",")[2])
+    if kind == "svg":
+        raise InputError("This figure has no timeline or chart to write as SVG. Try .png.")
+    return page.locator(".view").screenshot(animations="disabled")
+
+
 def _screenshot(page: "Page") -> bytes:
     return page.screenshot(full_page=True, animations="disabled")
 
 
-def _film(page: "Page") -> bytes:
+def _film(page: "Page", stopped: list[int]) -> list[bytes]:
     """The page's clock is ours, so the frames are even however slow the machine is."""
     if not page.locator("[data-play]").count():
         raise InputError("This figure does not play, so there is nothing to film. Try .png.")
@@ -110,7 +122,7 @@ def _film(page: "Page") -> bytes:
     shots = [_screenshot(page)]
     page.locator("[data-speed]").select_option(FILM_SPEED, force=True)
     page.locator("[data-play]").dispatch_event("click")
-    while page.locator("[aria-label=Pause]").count() and len(shots) < MOST_FRAMES:
+    while page.locator("[aria-label=Pause]").count() and len(shots) < MOST_FRAMES and not stopped:
         page.clock.run_for(FRAME_MS)
         shots.append(_screenshot(page))
-    return gif_of(shots, [STILL_MS, *[FRAME_MS] * (len(shots) - 2), STILL_MS])
+    return shots

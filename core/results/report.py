@@ -112,14 +112,16 @@ def csv_text(rows: Iterable[Mapping[str, Any]]) -> str:
 
 
 def csv_lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """The head, which is the first row's keys, and then a row at a time."""
+    """The head, which is the first row's keys, and then a row at a time. No text is a formula."""
     rows = iter(rows)
     first = list(islice(rows, 1))
     # A writer gives back what its file's `write` does, and this one's is the line itself.
     file = SimpleNamespace(write=str)
     writer = csv.DictWriter(file, list(first[0]) if first else [], lineterminator="\n")
     yield writer.writeheader()
-    yield from map(writer.writerow, chain(first, rows))
+    for row in chain(first, rows):
+        texts = {key: words.without_formula(v) for key, v in row.items() if isinstance(v, str)}
+        yield writer.writerow({**row, **texts})
 
 
 def request_rows(run: Run) -> Iterator[dict[str, Any]]:

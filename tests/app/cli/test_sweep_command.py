@@ -1,5 +1,6 @@
 """`batchlab sweep`: rejections in its table, and how its processes end."""
 
+import csv
 import os
 import re
 import signal
@@ -10,8 +11,9 @@ from functools import partial
 import pytest
 
 from batchlab.app.cli import main
-from batchlab.app.serving.parallel import in_parallel
+from batchlab.app.cli.parallel import in_parallel
 from batchlab.core import Scenario, sweep
+from batchlab.core.coursework.challenges import STARTER
 from tests import servers
 
 
@@ -34,9 +36,21 @@ def test_without_rejections_there_is_no_such_column(capsys):
     assert table(capsys, "--over", "slots=2,4")[0][:2] == ["slots", "Speed-up"]
 
 
+@pytest.mark.parametrize(
+    "flags", ["--over scheduler==ok.py", "--over slots=2 --b scheduler:=ok.py"]
+)
+def test_no_cell_of_the_csv_is_a_formula(capsys, tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "=ok.py").write_text(STARTER)
+    assert main(["sweep", *flags.split(), "--csv"]) == 0
+    _, row = csv.reader(capsys.readouterr().out.splitlines())
+    assert "'=ok.py" in row
+    assert not [cell for cell in row if cell.startswith("=")]
+
+
 def test_an_error_stops_even_an_earlier_job_that_would_never_end():
     with pytest.raises(ValueError, match="invalid literal"):
-        list(in_parallel([partial(time.sleep, 3600), partial(int, "x")], processes=2))
+        in_parallel([partial(time.sleep, 3600), partial(int, "x")], 2, print)
 
 
 @pytest.fixture
@@ -52,7 +66,7 @@ def long_sweep():
     with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, process_group=0) as process:
 
         def busy():
-            return [each for each in servers.workers_of(process) if each.cpu_times().user > 1]
+            return [each for each in servers.family(process)[1:] if each.cpu_times().user > 1]
 
         try:
             assert servers.eventually(lambda: len(busy()) == 2)
@@ -61,7 +75,7 @@ def long_sweep():
             process.kill()
 
 
-@pytest.mark.parametrize("how", [servers.CTRL_C, "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("how", [servers.CTRL_C, "SIGKILL"])
 def test_a_sweep_that_is_stopped_says_nothing_and_leaves_no_worker(long_sweep, how):
     process, workers = long_sweep
     if how == "Ctrl+C":

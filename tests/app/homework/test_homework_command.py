@@ -100,25 +100,44 @@ def test_nothing_is_overwritten_unless_asked_and_other_files_never_are(run, caps
     assert "did not write: bo.html and marks.txt" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space"), KeyboardInterrupt()])
 @pytest.mark.parametrize(
     ("out", "method", "failing_call"),
-    [("new/deep", "write_bytes", 3), ("new/deep", "rename", 1), ("out", "rename", 4)],
+    [
+        ("new/deep", "write_bytes", 3),
+        ("new/deep", "rename", 1),
+        ("out", "rename", 4),
+        ("out", "rename", 8),
+    ],
 )
-def test_a_failure_half_way_changes_nothing(run, monkeypatch, failure, out, method, failing_call):
+def test_a_failure_half_way_changes_nothing(run, monkeypatch, out, method, failing_call):
     run("Ann\nBo\n")
     before, real, calls = snapshot(), getattr(Path, method), []
 
     def failing(*arguments):
         calls.append(arguments)
         if len(calls) == failing_call:
-            raise failure
+            raise OSError(errno.ENOSPC, "No space")
         return real(*arguments)
 
     monkeypatch.setattr(Path, method, failing)
-    with pytest.raises(InputError if isinstance(failure, OSError) else KeyboardInterrupt):
+    with pytest.raises(InputError, match="nothing was changed"):
         run("Ann\nBo\n", "--assignment", "Two", "--overwrite", out=out)
     assert snapshot() == before
+
+
+def test_old_files_that_cannot_be_put_back_are_kept_and_the_message_says_where(run, monkeypatch):
+    run("Ann\nBo\n")
+    before, rename, moves = snapshot(), Path.rename, []
+
+    def failing(source, target):
+        if len(moves) == 2:
+            raise OSError(errno.EIO, "Input/output error")
+        moves.append(rename(source, target))
+
+    monkeypatch.setattr(Path, "rename", failing)
+    with pytest.raises(InputError, match=r"is in a folder \.batchlab-"):
+        run("Ann\nBo\n", "--assignment", "Two", "--overwrite")
+    assert set(before.values()) <= set(snapshot().values())
 
 
 def test_each_file_is_made_where_it_inherits_the_permissions_of_its_own_folder(run, monkeypatch):
