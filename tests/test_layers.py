@@ -94,7 +94,7 @@ def test_the_plain_engine_can_be_read_without_the_fast_one():
     assert importers == {"core.simulator.simulate"}
 
 
-def test_core_imports_only_itself_the_standard_library_and_in_one_folder_numpy():
+def test_core_imports_libraries_only_in_folders_that_no_browser_gets():
     foreign = {
         (path.relative_to(CORE).parts[0], name.split(".")[0])
         for path in CORE.rglob("*.py")
@@ -102,7 +102,11 @@ def test_core_imports_only_itself_the_standard_library_and_in_one_folder_numpy()
         if name.split(".")[0] not in sys.stdlib_module_names
         and not name.startswith("batchlab.core")
     }
-    assert foreign == {("execution", "numpy")}
+    assert foreign == {
+        ("execution", "numpy"),
+        ("traces", "charset_normalizer"),
+        ("traces", "dateutil"),
+    }
 
 
 def test_only_the_inspect_picture_loads_that_folder_when_imported():

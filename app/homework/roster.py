@@ -1,15 +1,14 @@
 """A class list: one name a line, or a table as a spreadsheet or a gradebook exports it."""
 
+import io
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import islice
 
-from batchlab.app.homework import charsets
-from batchlab.app.homework import roster_terms as terms
-from batchlab.app.homework.roster_terms import ALL, FIXED, ID_OR_EMAIL, columns_named
+from batchlab.app.homework.roster_terms import columns_of, is_like
 from batchlab.app.homework.students import (
     MOST_STUDENTS,
     Entry,
@@ -26,14 +25,18 @@ from batchlab.core.words import counted, listed
 MOST_BYTES = 16 * MB
 _MOST_ROWS = 200_000  # A student may have many rows, as in a record of attendance.
 
-_NAME_KEYS = frozenset(map(tables.column_key, FIXED.first + FIXED.full + FIXED.last))
-_ALL_KEYS = frozenset(map(tables.column_key, chain(*ALL)))
-_NO_NAME = ("_", ".", "-")  # What gradebooks hold for someone who has one name.
-_RULED_LINE = re.compile(r"```\w*|[-=_]{3,}")  # What pasting a list from a document brings along.
-# Controls, zero-width spaces and direction overrides. Joiners stay: some scripts spell with them.
-_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]")
-
-Columns = list[int | None]  # Of the first name, the full name, the last name and the id.
+_NAMES = ("first", "full", "last")
+_BLANKS = re.compile(r"[-–—_.]*")  # What gradebooks hold for a name or an id that someone lacks.
+# Colour codes, controls, zero-width spaces and direction overrides. Joiners stay: some scripts
+# spell with them.
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]"
+)
+# No Western name has a symbol in it, four accents in a row, or a capital in mid-word by an accent.
+_MISSPELT = re.compile(
+    r"[^\x00-\x7fÀ-ÖØ-öø-ÿŠšŽžŒœ‘’“”–—´ªº\u00a0]|[^\x00-\x7f]{4}|[a-z][À-ÞŠŽŒ]|[à-ÿ][A-Z]"
+)
+_NAME_THE_ENCODING = "name its encoding, as in --encoding mac_roman, cp1250, cp1251 or shift_jis"
 
 
 @dataclass(frozen=True)
@@ -43,58 +46,61 @@ class Roster:
 
 
 def read_roster(path: str | os.PathLike[str], encoding: str | None = None) -> Roster:
-    with text.naming(os.fspath(path)), text.open_file(path) as stream:
-        content, doubt = charsets.decode(b"".join(text.unpacked(stream, MOST_BYTES)), encoding)
-        notes = [doubt] if doubt else []
-        students = _students(list(text.lines([content], MOST_BYTES)), notes)
+    notes: list[str] = []
+    with text.naming(os.fspath(path)), text.open_file(path) as file:
+        data = text.unpacked(file).read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise TooLargeError(f"it is over the limit of {MOST_BYTES // MB} MB")
+        content, guess = text.decoded(data, encoding)
+        students = _students([*text.lines(io.StringIO(content, None), MOST_BYTES)], notes)
         if not students:
             raise FileError("it lists no students")
+        accented = [each.name for each in students if not each.name.isascii()]
+        if guess and accented:
+            # A misspelt name would also draw another problem.
+            if any(map(_MISSPELT.search, accented)):
+                raise FileError(
+                    f"it is not UTF-8, so save it as CSV UTF-8, or {_NAME_THE_ENCODING}"
+                )
+            notes.append(
+                f"The roster is not UTF-8, so it was read as {guess}, which gives "
+                f"{quoted(accented[0])}; if that is misspelt, {_NAME_THE_ENCODING}."
+            )
     return Roster(students, notes + warnings(students))
 
 
 def _students(lines: list[str], notes: list[str]) -> list[Student]:
-    table = tables.find_table(iter(lines), _is_fixed_header)
-    # Other headers count only over rows that cannot be a list, where the whole line is a name.
-    other = tables.find_table(iter(lines), _is_other_header)
-    if other and _are_columns(lines[other.header_line :]):
-        table = table if table and table.header_line <= other.header_line else other
-    header_line = table.header_line if table else _lone_header_line(lines, notes)
-    above = lines[: max(header_line - 1, 0)]
-    if title := [name for line in above if (name := _lone_name(line))]:
+    if re.match(r'\s*(\[\s*[{"]|\{\s*")', "".join(lines[:9])):
+        raise FileError("it is JSON; give one name a line, or a table saved as CSV")
+    # Details above the table may have a line such as `ID,CS101`, so names count for more.
+    table = tables.find_table(iter(lines), _has_names) or tables.find_table(iter(lines), _has_ids)
+    header_line = table.header_line if table else 0
+    if title := [name for line in lines[: max(header_line - 1, 0)] if (name := _lone_name(line))]:
         notes.append(f"Skipped {counted(len(title), 'line')} above the header: {quoted(title[0])}.")
-    if table and len(table.header) > 1:
+    if table and sum(map(bool, table.header)) > 1:
         return told_apart(without_repeats(_tabled(table, notes), notes), table.header, notes)
+    if table:
+        notes.append(f"Took {quoted(''.join(table.header))} as a header.")
     # Here a comma is part of a name, with quotation marks or without.
     entries = without_repeats(_listed_names(lines, header_line, notes), notes)
     return [entry.student for entry in entries]
 
 
-def _is_fixed_header(cells: list[str]) -> bool:
-    known = _NAME_KEYS.intersection(map(tables.column_key, cells))
-    # Last and First are also surnames, so alone they do not make a header.
-    is_a_name = known in ({"last"}, {"first"}) or ", ".join(cells) in terms.TEST_STUDENT
-    return bool(known) and not is_a_name
+def _has_names(cells: list[str]) -> bool:
+    known = [cells[at] for at in columns_of(cells, *_NAMES, "id", "login")]
+    is_a_name = is_like("also_a_name", ", ".join(known)) or is_like("also_a_name", ", ".join(cells))
+    return bool(columns_of(cells, *_NAMES)) and not is_a_name
 
 
-def _is_other_header(cells: list[str]) -> bool:
-    """One in another language, or with ids and no names."""
-    known = _ALL_KEYS.intersection(map(tables.column_key, cells))
-    return len(known) > 1 or (len(cells) > 1 and bool(columns_named(cells, ALL.full)))
-
-
-def _lone_header_line(lines: list[str], notes: list[str]) -> int:
-    """The line of a header such as `Student ID` at the top of a plain list, or 0."""
-    for number, (line, below) in enumerate(pairwise(lines[:6]), 1):
-        keys = {tables.column_key(cell) for cell in re.split("[,;]", line)} - {""}
-        is_a_name = keys <= {"sid", "last", "first"} and not ID_OR_EMAIL.fullmatch(below.strip())
-        if keys and keys <= _ALL_KEYS and not is_a_name:
-            notes.append(f"Took {quoted(_lone_name(line))} as a header.")
-            return number
-    return 0
+def _has_ids(cells: list[str]) -> bool:
+    known = [cells[at] for at in columns_of(cells, "id", "login")]
+    is_alone = known == [*filter(None, cells)] != [] and not is_like("also_a_name", known[0])
+    return len(known) > 1 or is_alone
 
 
 def _listed_names(lines: list[str], skip: int, notes: list[str]) -> Iterator[Entry]:
-    if _are_columns(lines[skip:]):
+    sample = list(islice(filter(str.strip, lines[skip:]), 50))
+    if sum(map(_has_columns, sample)) > len(sample) / 2:
         raise FileError(
             "it has several columns but no header, so add a first line that calls one of them "
             "Name (or two of them First name and Last name) and, if there is one, another ID"
@@ -104,29 +110,28 @@ def _listed_names(lines: list[str], skip: int, notes: list[str]) -> Iterator[Ent
         if line.startswith('"') and line.count('"') == 1:
             raise FileError(f"line {number:,} has a quotation mark that is not closed")
         name = _lone_name(line)
-        if terms.is_heading(name) or terms.PREVIEW_USER.search(name):
+        if (
+            name in ("-", "–", "—")
+            or is_like("no_student", name)
+            or is_like("preview_account", name)
+        ):
             notes.append(f"Left out {quoted(name)}, on line {number:,}, as no student.")
-        elif name and not _RULED_LINE.fullmatch(name):
+        elif name:
             yield Entry(number, Student(name))
-
-
-def _are_columns(lines: list[str]) -> bool:
-    sample = list(islice(filter(str.strip, lines), 50))
-    return sum(map(_has_columns, sample)) > len(sample) / 2
 
 
 def _has_columns(line: str) -> bool:
     """Whether this is more than a name, which may itself hold commas: `Last, First, Jr.`."""
     for delimiter in tables.DELIMITERS:
         cells = [cell for cell in tables.split(line, delimiter) if cell]
-        if len(cells) > 1 and (delimiter == "\t" or any(map(ID_OR_EMAIL.fullmatch, cells))):
+        if len(cells) > 1 and (delimiter == "\t" or any(is_like("id_or_email", c) for c in cells)):
             return True
     return False
 
 
 def _lone_name(line: str) -> str:
     """Undo what a spreadsheet does to one column: quotation marks, and empty cells beside it."""
-    name = _tidy(line).strip(", ").lstrip(";")
+    name = _tidy(line).strip(",| ").lstrip(";")
     if "&" not in name:  # The semicolon of `&amp;` is no delimiter.
         name = name.rstrip(";")
     if re.fullmatch(r'"([^"]|"")*"', name):
@@ -136,32 +141,45 @@ def _lone_name(line: str) -> str:
 
 def _tabled(table: tables.Table, notes: list[str]) -> Iterator[Entry]:
     header, rows = table.header, _padded_rows(table)
-    fixed = [_column(header, names) for names in FIXED]
-    shown = _shown_columns(header, [cells for _, cells in rows], fixed[3])
-    names = listed([quoted(header[column]) for column in shown[:3] if column is not None])
-    logins, is_fixed = columns_named(header, ALL.id), _is_fixed_header(header)
-    if shown[3] is not None:
-        ids = f"ids from {quoted(header[shown[3]])}"
-    elif spare := [column for column in logins if column not in shown]:
-        ids = f"no ids; {quoted(header[spare[0]])} only tells namesakes apart"
-    else:
-        ids = "found no ID column"
+    *name_columns, id_column = columns = _columns(header, [cells for _, cells in rows])
+    names = listed([quoted(header[at]) for at in name_columns if at is not None])
+    ids = "found no ID column" if id_column is None else f"ids from {quoted(header[id_column])}"
     notes.append(f"Took names from {names}, and {ids}." if names else f"Took {ids}, and no names.")
-    for line, cells in _student_rows(header, rows, shown, notes):
-        name, student_id = _name_and_id(cells, shown)
-        fixed_name, fixed_id = _name_and_id(cells, fixed, placeholders=())
-        if fixed_id and not (name or fixed_name) and names:
-            raise FileError(f"line {line:,} has the id {quoted(fixed_id)} but no name")
-        if not name:
-            name = next(filter(None, (fixed_name, *(cells[column] for column in logins))), "")
-            if name and names:
-                notes.append(f"Line {line:,} has no name, so its sheet is for {quoted(name)}.")
-        if not name:  # Such as the row in which Canvas says how grades are posted.
+
+    logins, statuses = columns_of(header, "id", "login"), columns_of(header, "status")
+    roles = columns_of(header, "role")[:1]
+    # Where no one is called a student, the roles may be those of a team project.
+    if not any(is_like("student_role", cells[at]) for _, cells in rows for at in roles):
+        roles = []
+    is_canvas = "sisloginid" in map(tables.column_key, header)
+    for line, cells in rows:
+        *parts, student_id = ("" if at is None else _unless_blank(cells[at]) for at in columns)
+        name = _whole_name(*parts)
+        shown = (
+            name
+            or student_id
+            or next(filter(None, (_unless_blank(cells[at]) for at in logins)), "")
+        )
+        # A row of totals has its label first, whichever column that is.
+        label = name if any(map(str.isalpha, name.replace(cells[0], ""))) else cells[0]
+        left_out = f"Left out {quoted(shown or label)}, on line {line:,}, as"
+        if is_like("no_student", label):
+            is_canvas = True
+            notes.append(f"{left_out} no student.")
+        elif not shown:  # Such as a row of units, or the one in which Canvas says how grades post.
             notes.append(f"Skipped line {line:,}, which has no name and no id.")
-        elif student_id or not _RULED_LINE.fullmatch(name):
-            identity = (fixed_id or fixed_name) if is_fixed else ""
-            drawn_from = "" if identity == (student_id or name) else identity
-            yield Entry(line, Student(name, student_id, drawn_from), cells)
+        elif is_canvas and is_like("test_student", name):
+            notes.append(f"Left out Canvas's test student, on line {line:,}.")
+        elif any(is_like("preview_account", c) for c in (name, *(cells[at] for at in logins))):
+            notes.append(f"{left_out} a teacher's preview account.")
+        elif why := [at for at in roles if _is_staff(cells[at])] + [
+            at for at in statuses if is_like("has_left", cells[at])
+        ]:
+            notes.append(f"{left_out} their {header[why[0]]} is {quoted(cells[why[0]])}.")
+        else:
+            if names and not name:
+                notes.append(f"Line {line:,} has no name, so its sheet is for {quoted(shown)}.")
+            yield Entry(line, Student(shown, student_id), cells)
 
 
 def _padded_rows(table: tables.Table) -> list[tables.Row]:
@@ -173,63 +191,33 @@ def _padded_rows(table: tables.Table) -> list[tables.Row]:
     return [(line, [*map(_tidy, cells), *[""] * (width - len(cells))]) for line, cells in rows]
 
 
-def _shown_columns(header: list[str], rows: list[list[str]], id_column: int | None) -> Columns:
-    """Where the names and the id that go on a sheet are."""
+def _columns(header: list[str], rows: list[list[str]]) -> list[int | None]:
+    """Where the first name, the full name, the last name and the id are."""
 
     def holds_ids(column: int) -> bool:
         cells = [row[column] for row in rows if row[column]]
-        return 2 * sum(bool(ID_OR_EMAIL.fullmatch(cell)) for cell in cells) > len(cells)
+        return 2 * sum(is_like("id_or_email", cell) for cell in cells) > len(cells)
 
-    first, full, last, ids = (columns_named(header, names) for names in ALL)
-    if columns_named(header, ["GitHub username"]):  # There, `name` is a profile's, and optional.
-        full = [*columns_named(header, ["Identifier", "Roster identifier"]), *full]
-    numbers = [column for column in full if holds_ids(column)]
-    in_words = [column for column in full if column not in numbers]
+    first, full, last, ids = found = [columns_of(header, kind) for kind in (*_NAMES, "id")]
+    for likeliest, *_ in filter(None, found):
+        tables.position(header, header[likeliest])  # It refuses two columns of one name.
+    if "githubusername" in map(tables.column_key, header):  # There, `name` is optional.
+        full = [
+            at for at in columns_of(header, "login") if "identifier" in header[at].lower()
+        ] + full
+    in_words = [at for at in full if not holds_ids(at)]
     if first or last or in_words:
         # Under `Student,Name` the first may hold numbers, and is then the id.
-        if id_column is None and numbers and numbers[0] == full[0]:
-            id_column = full[0]
-        full = in_words
-    if id_column is None and not _is_fixed_header(header):
-        id_column = next((column for column in ids if any(row[column] for row in rows)), None)
-    return [*(next(iter(columns), None) for columns in (first, full, last)), id_column]
+        full, ids = in_words, ids + [at for at in full[:1] if at not in in_words]
+    return [next(iter(columns), None) for columns in (first, full, last, ids)]
 
 
-def _student_rows(
-    header: list[str], rows: list[tables.Row], shown: Columns, notes: list[str]
-) -> Iterator[tables.Row]:
-    roles, logins = columns_named(header, terms.ROLE)[:1], columns_named(header, ALL.id)
-    staff = terms.staff_roles([cells[column] for _, cells in rows for column in roles])
-    is_canvas = bool(columns_named(header, ["SIS Login ID"]))
-    for line, cells in rows:
-        name, _ = _name_and_id(cells, shown)
-        # A row of totals has its label first, whichever column that is.
-        label = name if any(map(str.isalpha, name.replace(cells[0], ""))) else cells[0]
-        left_out = f"Left out {quoted(name or label)}, on line {line:,}, as"
-        if terms.is_heading(label):
-            is_canvas = True
-            notes.append(f"{left_out} no student.")
-        elif is_canvas and terms.is_test_student(name):
-            notes.append(f"Left out Canvas's test student, on line {line:,}.")
-        elif any(map(terms.PREVIEW_USER.search, (name, *(cells[at] for at in logins)))):
-            notes.append(f"{left_out} a teacher's preview account.")
-        elif roles and cells[roles[0]] in staff:
-            notes.append(f"{left_out} their role is {quoted(cells[roles[0]])}.")
-        else:
-            yield line, cells
+def _is_staff(role: str) -> bool:
+    return is_like("staff_role", role) and not is_like("student_role", role)
 
 
-def _column(header: Sequence[str], names: Sequence[str]) -> int | None:
-    positions = (tables.position(header, name) for name in names)
-    return next((position for position in positions if position is not None), None)
-
-
-def _name_and_id(
-    cells: list[str], columns: Columns, placeholders: Sequence[str] = _NO_NAME
-) -> tuple[str, str]:
-    *parts, student_id = ("" if column is None else cells[column] for column in columns)
-    real = ["" if part in placeholders else part for part in parts]
-    return _whole_name(*real) or _whole_name(*parts), student_id
+def _unless_blank(cell: str) -> str:
+    return "" if _BLANKS.fullmatch(cell) else cell
 
 
 def _whole_name(first: str, full: str, last: str) -> str:

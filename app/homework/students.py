@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from batchlab.app.homework.roster_terms import ALL, ID_OR_EMAIL, columns_named
+from batchlab.app.homework.roster_terms import columns_of, is_like
 from batchlab.core.coursework.homework import plain_text
 from batchlab.core.errors import TooLargeError, quoted
 from batchlab.core.traces.text import FileError
@@ -14,7 +14,7 @@ from batchlab.core.words import listed
 MOST_STUDENTS = 5_000
 LONGEST_NAME = 500
 
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’]\d{3})+")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’]\d{3})+|\d+[.,]0+")
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 _EXPORT_AGAIN = "export the roster again, and do not save it from the spreadsheet"
 
@@ -22,12 +22,11 @@ _EXPORT_AGAIN = "export the roster again, and do not save it from the spreadshee
 class Student(NamedTuple):
     name: str
     id: str = ""
-    drawn_from: str = ""  # Set where the name and id that are shown would give another problem.
 
     @property
     def identity(self) -> str:
         """What their problem is drawn from."""
-        return self.drawn_from or self.id or self.name
+        return self.id or self.name
 
 
 class Entry(NamedTuple):
@@ -115,6 +114,6 @@ def _telling_columns(entries: list[Entry], header: Sequence[str]) -> list[int]:
     for column in range(len(header)):
         cells = [entry.cells[column] for entry in entries if entry.cells[column]]
         if len(set(cells)) == len(cells):
-            like_ids = all(len(cell) > 3 and ID_OR_EMAIL.fullmatch(cell) for cell in cells)
+            like_ids = all(len(cell) > 3 and is_like("id_or_email", cell) for cell in cells)
             unique.append((not like_ids, column))
-    return columns_named(header, ALL.id) + [column for _, column in sorted(unique)]
+    return columns_of(header, "id", "login") + [column for _, column in sorted(unique)]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from batchlab.core.errors import OptionError, quoted
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.traces import names, tables
-from batchlab.core.traces.text import printable
 
 NO_ARRIVAL = "none"
 
@@ -55,12 +54,6 @@ def find(header: Sequence[str], name: str) -> int | None:
                 return position
         name = name.partition(".")[2]
     return None
-
-
-def option(**parts: str) -> str:
-    """The option that makes this choice, ready to be typed in a shell."""
-    value = printable(",".join(f"{role}={name}" for role, name in parts.items()))
-    return f"--columns {value}" if re.fullmatch(r"[\w=,.:@-]+", value) else f'--columns "{value}"'
 
 
 def _refusal(problem: str) -> OptionError:

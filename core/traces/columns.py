@@ -31,11 +31,12 @@ class Column:
         if len(longest := max(stripped, key=len)) > LONGEST_CELL:
             raise self.error(self.cells.index(longest), "is too long for a number or a date")
 
-    def error(self, row: int, problem: str) -> FileError:
+    def error(self, row: int, problem: str, choice: str = "") -> FileError:
         cell = self.cells[row]
         return FileError(
             f"{self.place_noun} {self.places[row]:,}, column {self.name}, "
-            f"{f'holds {quoted(cell)}, which' if cell else 'is empty, but'} {problem}"
+            f"{f'holds {quoted(cell)}, which' if cell else 'is empty, but'} {problem}",
+            choice,
         )
 
 

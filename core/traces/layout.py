@@ -1,49 +1,29 @@
 """Which columns to read: the user's choice, or a known format's, or those whose names fit best."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 
 from batchlab.core.errors import quoted
 from batchlab.core.traces import names, numbers
 from batchlab.core.traces.arrivals import Clock, epoch_unit
-from batchlab.core.traces.choice import NO_ARRIVAL, Choice, find, option
+from batchlab.core.traces.choice import NO_ARRIVAL, Choice, find
 from batchlab.core.traces.columns import MOST_JUDGED_COLUMNS, Source
 from batchlab.core.traces.dates import is_date
-from batchlab.core.traces.names import MILLISECONDS, SECONDS, STEPS
+from batchlab.core.traces.names import FORMATS, MILLISECONDS, SECONDS, STEPS, Format
 from batchlab.core.traces.tables import column_key, position
 from batchlab.core.traces.text import FileError
 from batchlab.core.words import listed
 
 _SIDES = ("prompt", "output")
 _OWN_TIMES = {"arrival_ms": MILLISECONDS, "arrival_s": SECONDS, "arrival_step": STEPS}
-_SUMMARY_ONLY = ", or run the benchmark with --save-detailed (vLLM) or --output-details (SGLang)"
+_SUMMARY_ONLY = (
+    "; a benchmark needs --save-detailed (vLLM) or --output-details (SGLang) to list them"
+)
 _TIME_OF_DAY = re.compile(r"(.{6,30}[T ])?\d\d?:\d\d")
 
-
-class Format(NamedTuple):
-    """A published trace. It is listed for what its names leave unsaid, the unit above all."""
-
-    name: str
-    prompt: str
-    output: str
-    arrival: str = ""
-    unit: str = ""
-    marker: str = ""  # A column that tells it from a later format of the same names.
-
-
-_FORMATS = (
-    Format("batchlab table", "prompt_tokens", "output_tokens"),
-    Format("Azure", "ContextTokens", "GeneratedTokens", "TIMESTAMP"),
-    Format("BurstGPT", "Request tokens", "Response tokens", "Timestamp", SECONDS),
-    Format("Bailian", "input_length", "output_length", "timestamp", SECONDS, marker="chat_id"),
-    Format("Mooncake", "input_length", "output_length", "timestamp", MILLISECONDS),
-    Format("Vidur", "num_prefill_tokens", "num_decode_tokens", "arrived_at", SECONDS),
-    Format("LLMServingSim", "input_toks", "output_toks", "queued_ts", SECONDS),
-    Format("vllm bench serve", "input_lens", "output_lens", "start_times", SECONDS),
-)
+Ranks = dict[int, tuple[int, ...]]  # By position, how well a column fits; the lowest is the best.
 
 
 class Layout(NamedTuple):
@@ -57,18 +37,22 @@ class Layout(NamedTuple):
 
 def has_lengths(header: Sequence[str], choice: Choice) -> bool:
     """Whether these could be a trace's columns, going by the names alone."""
-    return bool(_formats(header)) or all(
+    return all(
         find(header, chosen) is not None if chosen else _named_like(header, side)
         for side, chosen in zip(_SIDES, choice[:2], strict=True)
     )
+
+
+def is_surely_arrival(name: str) -> bool:
+    return names.means(name, "arrival") and not names.means(name, "arrival_or_duration")
 
 
 def layout_of(source: Source, choice: Choice) -> Layout:
     header, formats = source.header, _formats(source.header)
     notes: list[str] = []
     positions = _lengths(source, choice, formats, notes)
-    keys = [column_key(header[at]) for at in positions]
-    known = next((each for each in formats if keys == _keys(each)[:2]), None)
+    taken = {column_key(header[at]) for at in positions}
+    known = next((each for each in formats if _keys(each.prompt, each.output) <= taken), None)
     units = _OWN_TIMES | {each.arrival: each.unit for each in formats[:1] if each.arrival}
     standard = {column_key(name): unit for name, unit in units.items()}
     name, unit = choice.arrival_in(header)
@@ -78,30 +62,30 @@ def layout_of(source: Source, choice: Choice) -> Layout:
     else:
         arrival = _chosen(header, name) if name else _arrival(source, [*units], positions, notes)
 
-    roles = [] if known else [*zip(("prompts", "outputs"), positions, strict=True)]
+    roles = [] if known and known.output else [*zip(("prompts", "outputs"), positions, strict=True)]
     delay = _delay(header)
     clock = Clock()
     if arrival is not None:
         positions.append(arrival)
         usual = standard.get(column_key(header[arrival]))
-        named = STEPS if usual == STEPS else names.time_meaning(header[arrival]).unit
-        clock = Clock(unit, named, usual or "", _duration(source, arrival), bool(delay))
+        named = STEPS if usual == STEPS else names.parsed(header[arrival]).unit
+        clock = Clock(unit, named, usual or "", bool(delay))
         roles += [("arrivals", arrival)] if usual is None or name else []
     if roles:
-        taken = [f"{role} from {quoted(header[at], 80)}" for role, at in roles]
-        notes.insert(0, f"Took {listed(taken)}.")
+        sources = [f"{role} from {quoted(header[at], 80)}" for role, at in roles]
+        notes.insert(0, f"Took {listed(sources)}.")
     if delay:
         notes.append(f"{quoted(delay)} was ignored, as multi-turn delays are not supported.")
     return Layout(known.name if known else "", positions, clock, notes)
 
 
 def _formats(header: Sequence[str]) -> list[Format]:
-    keys = {"", *map(column_key, header)}
-    return [each for each in _FORMATS if keys.issuperset(_keys(each))]
+    keys = _keys(*header)
+    return [each for each in FORMATS if _keys(each.prompt, each.output, *each.markers) <= keys]
 
 
-def _keys(known: Format) -> list[str]:
-    return [column_key(name) for name in (known.prompt, known.output, known.marker)]
+def _keys(*columns: str) -> set[str]:
+    return set(map(column_key, filter(None, columns)))
 
 
 def _chosen(header: Sequence[str], name: str) -> int:
@@ -115,33 +99,53 @@ def _lengths(source: Source, choice: Choice, formats: list[Format], notes: list[
     header = source.header
     positions, missing = [], []
     for side, chosen in zip(_SIDES, choice[:2], strict=True):
-        standard = [*dict.fromkeys(getattr(each, side) for each in formats)]
+        standard = dict.fromkeys(filter(None, (getattr(each, side) for each in formats)))
         if chosen:
             positions.append(_chosen(header, chosen))
-        elif len(standard) > 1:
-            cure = option(prompt=formats[0].prompt, output=formats[0].output)
-            raise FileError(f"it has both {standard[0]} and {standard[1]}, so choose one ({cure})")
-        elif standard and (found := position(header, standard[0])) is not None:
+        elif (found := _standard(header, standard, side)) is not None:
             positions.append(found)
-        elif fitting := [at for at in _named_like(header, side) if _counts(source.sample(at))]:
-            best = source.sample(fitting[0])
-            positions.append(fitting[0])
-            if rivals := [header[at] for at in fitting if source.sample(at) != best]:
-                notes.append(f"Other {side} lengths were left unused: {_some(rivals)}.")
+        elif ranks := {
+            at: rank for at, rank in _named_like(header, side).items() if _counts(source.sample(at))
+        }:
+            positions.append(_best(source, ranks, side, f"{side} lengths", notes))
         else:
             missing.append(side)
     if missing:
-        hint = _SUMMARY_ONLY if "completed" in header else ""
         raise FileError(
             f"none of its columns ({_some(header, 8)}) is known to count {' or '.join(missing)} "
-            f"tokens, so choose which does ({option(**dict.fromkeys(missing, 'NAME'))}){hint}"
+            f"tokens{_SUMMARY_ONLY if 'completed' in header else ''}; choose which does",
+            ",".join(f"{side}=NAME" for side in missing),
         )
     return positions
 
 
-def _named_like(header: Sequence[str], side: str) -> list[int]:
-    ranks = [names.length_rank(name, side) for name in header[:MOST_JUDGED_COLUMNS]]
-    return [at for _, at in sorted((rank, at) for at, rank in enumerate(ranks) if rank)]
+def _standard(header: Sequence[str], standard: Iterable[str], role: str) -> int | None:
+    """Where the column is that a format names for this role."""
+    found = [name for name in standard if position(header, name) is not None]
+    if len(found) > 1:
+        raise _two_readings(found, role)
+    return position(header, found[0]) if found else None
+
+
+def _best(source: Source, ranks: Ranks, role: str, noun: str, notes: list[str]) -> int:
+    """The column of the lowest rank. One that repeats its values is no rival."""
+    header, (best, *others) = source.header, sorted(ranks, key=ranks.__getitem__)
+    rivals = [at for at in others if source.sample(at) != source.sample(best)]
+    if rivals and ranks[rivals[0]] == ranks[best]:
+        raise _two_readings([header[best], header[rivals[0]]], role)
+    if rivals:
+        notes.append(f"Other {noun} were left unused: {_some([header[at] for at in rivals])}.")
+    return best
+
+
+def _two_readings(columns: list[str], role: str) -> FileError:
+    problem = f"it has both {columns[0]} and {columns[1]}, so choose one as the {role}"
+    return FileError(problem, f"{role}={columns[0]}")
+
+
+def _named_like(header: Sequence[str], side: str) -> Ranks:
+    judged = enumerate(header[:MOST_JUDGED_COLUMNS])
+    return {at: rank for at, name in judged if (rank := names.length_rank(name, side))}
 
 
 def _counts(cells: list[str]) -> bool:
@@ -152,45 +156,43 @@ def _counts(cells: list[str]) -> bool:
 
 def _arrival(source: Source, standard: list[str], taken: list[int], notes: list[str]) -> int | None:
     header = source.header
-    found = [name for name in standard if position(header, name) is not None]
-    if len(found) > 1:
-        one, other, *_ = found
-        raise FileError(f"it has both {one} and {other}, so choose one ({option(arrival=one)})")
-    if found:
-        return position(header, found[0])
-    ranked, time_like = [], []
+    if (found := _standard(header, standard, "arrival")) is not None:
+        return found
+    ranks: Ranks = {}
+    time_like = []
     for at, name in enumerate(header[:MOST_JUDGED_COLUMNS]):
-        meaning, cells = names.time_meaning(name), [*filter(None, source.sample(at))]
+        cells = [*filter(None, source.sample(at))]
         if at in taken or not cells:
             continue
-        if _holds_arrivals(meaning, cells):
-            ranked.append((len(set(cells)) == 1, meaning.rank, at))
-        elif meaning.looks_like_time or _are_unix_times(cells) or _TIME_OF_DAY.match(cells[0]):
+        within, key, _ = names.parsed(name)
+        if _holds_arrivals(name, cells):
+            rank = names.rank(key, "arrival")
+            ranks[at] = (len(set(cells)) == 1, not rank, len(within), rank)
+        elif names.means(name, "some_time") or _TIME_OF_DAY.match(cells[0]) or _are_unix(cells):
             time_like.append(name)
-    if unused := [header[at] for *_, at in sorted(ranked)[1:]]:
-        notes.append(f"Other times were left unused: {_some(unused)}.")
-    elif not ranked and (unused := [name for name in time_like if name != _delay(header)]):
+    if ranks:
+        return _best(source, ranks, "arrival", "times", notes)
+    if time_like:
         notes.append(
-            f"No column is clearly the arrival, so {_some(unused)} went unused; to use one, "
-            f"choose it ({option(arrival='NAME:UNIT')})."
+            f"No column is clearly the arrival, so {_some(time_like)} went unused; "
+            "to use one, choose it."
         )
-    return min(ranked)[-1] if ranked else None
+    return None
 
 
-def _holds_arrivals(meaning: names.Time, cells: list[str]) -> bool:
-    if meaning.surely_arrival:
+def _holds_arrivals(name: str, cells: list[str]) -> bool:
+    if is_surely_arrival(name):
         return any(map(str.isdigit, "".join(cells)))
-    if meaning.never_arrival or len(set(cells)) == 1:
+    if names.means(name, "after_the_arrival") or len(set(cells)) == 1:
         return False
-    if any(map(is_date, cells)) or (meaning.looks_like_time and _are_unix_times(cells)):
+    if any(map(is_date, cells)) or (names.means(name, "some_time") and _are_unix(cells)):
         return True
     # Arrivals mostly rise from row to row, where durations go up and down.
-    values = _values(cells)
-    rises = sum(before <= after for before, after in pairwise(values))
-    return meaning.maybe_arrival and len(values) > 1 and rises >= 0.8 * (len(values) - 1)
+    rises = [before <= after for before, after in pairwise(_values(cells))]
+    return names.means(name, "arrival") and sum(rises) >= 0.8 * len(rises) > 0
 
 
-def _are_unix_times(cells: list[str]) -> bool:
+def _are_unix(cells: list[str]) -> bool:
     values = _values(cells)
     return bool(values and epoch_unit(min(values), max(values)))
 
@@ -199,24 +201,12 @@ def _values(cells: list[str]) -> list[float]:
     return [value for value in map(numbers.rough, cells) if value is not None]
 
 
-def _duration(source: Source, arrival: int) -> float:
-    """How long a typical request took, in the arrivals' unit; 0 if no column of ends tells."""
-    for at, name in enumerate(source.header[:MOST_JUDGED_COLUMNS]):
-        meaning = names.time_meaning(name)
-        if meaning.is_end and not meaning.unit:
-            starts, ends = (map(numbers.rough, source.sample(each)) for each in (arrival, at))
-            spans = [end - start for start, end in zip(starts, ends, strict=True) if start and end]
-            if spans and min(spans) >= 0:
-                return median(spans)
-    return 0
-
-
 def _delay(header: Sequence[str]) -> str:
     """The column of pauses between the turns of a session, if there is one."""
     if not any(re.search("session|conversation|turn", name, re.IGNORECASE) for name in header):
         return ""
     judged = header[:MOST_JUDGED_COLUMNS]
-    return next((name for name in judged if names.time_meaning(name).is_delay), "")
+    return next((name for name in judged if names.parsed(name).key == "delay"), "")
 
 
 def _some(columns: Sequence[str], most: int = 3) -> str:

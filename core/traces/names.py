@@ -1,11 +1,10 @@
-"""What a column's name means, judged by its words: `usage.promptTokens`, `Arrival (ms)`.
-
-A name counts only if each of its words is understood. So `max_output_tokens`, `cached_input_tokens`
-and `time_to_first_token` are passed over without a list of all that a log may hold.
-"""
+"""What a column's name means, by the table in known.toml."""
 
 import re
-from collections.abc import Iterable
+import tomllib
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 from typing import NamedTuple
 
 from batchlab.core.traces.tables import LONGEST_NAME
@@ -15,131 +14,60 @@ MICROSECONDS, NANOSECONDS = "microseconds", "nanoseconds"
 DATES, STEPS = "dates", "base steps"
 
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
+class Format(NamedTuple):
+    name: str
+    prompt: str
+    output: str = ""
+    arrival: str = ""
+    unit: str = ""
+    markers: Sequence[str] = ()
 
 
-UNITS = {
-    word: unit
-    for unit, words in {
-        SECONDS: "s sec secs second seconds",
-        MILLISECONDS: "ms msec millis millisecond milliseconds",
-        MICROSECONDS: "us usec micros microsecond microseconds",
-        NANOSECONDS: "ns nsec nano nanos nanosecond nanoseconds",
-    }.items()
-    for word in words.split()
-}
+class Name(NamedTuple):
+    """`metrics.Arrival time (ms)` is within `metrics`, and its key is `arrivaltime`."""
 
-_SIDES = {
-    "prompt": _set("prompt input in prefill"),
-    "output": _set("output out completion generated generation gen decode candidates predicted"),
-}
-# Alone, these may be a request's number or a status code.
-_LOOSE_SIDES = {"prompt": _set("request context query"), "output": _set("response answer new")}
-_TOKENS, _LENGTHS = _set("token tokens tok toks usage"), _set("len lens length lengths")
-_SEQUENCE, _PLANNED = _set("sequence seq"), _set("expected target requested")
-_COUNTING = _set("num number n of count counts size request req actual native eval llm used")
-_LENGTH_WORDS = _TOKENS | _LENGTHS | _SEQUENCE | _PLANNED | _COUNTING
-_NOT_LENGTHS = _set("cost costs price pricing max limit limits cache cached config args summary")
-_JARGON = {
-    "isl": "input sequence length",
-    "osl": "output sequence length",
-    "token size": "output size",
-    "eval count": "output count",
-}
+    within: list[str]
+    key: str
+    unit: str
 
-_ARRIVES = _set("arrival arrivals arrive arrived")
-_QUEUED = _set("queued enqueue enqueued submit submitted received recv sent send issued")
-_STARTS, _STAMPS = _set("start started begin"), _set("timestamp timestamps ts created datetime")
-_CLOCK = _set("time times date at t offset epoch unix") | _STAMPS | frozenset(UNITS)
-_ARRIVAL_WORDS = (
-    _ARRIVES | _QUEUED | _STARTS | _CLOCK | _set("request requested req relative rel utc iso in")
-)
-_ENDS = _set("end ended finish finished completed completion done response")
-_LATER = _ENDS | _set("first last token updated modified expires ack")
-_GAPS = _set("delay gap inter interarrival interval delta")
-_OTHER_UNITS = _set("min mins minute minutes hour hours day days step steps")
-_DURATIONS = _set("latency duration ttft tpot itl per token tokens rate")
+
+_KNOWN = tomllib.loads(files("batchlab.core.traces").joinpath("known.toml").read_text("utf-8"))
+FORMATS = [Format(**fields) for fields in _KNOWN["formats"]]
+UNITS: dict[str, str] = {word: unit for unit, words in _KNOWN["units"].items() for word in words}
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")
-_KNOWN = _LENGTH_WORDS.union(_ARRIVAL_WORDS, _LATER, *_SIDES.values(), *_LOOSE_SIDES.values())
-_KNOWN_WORD = re.compile("|".join(sorted(_KNOWN - _set("s t n"), key=len, reverse=True)))
+_WRAPPER = re.compile(r"\.(int|double|string)?_?value$", re.IGNORECASE)  # Around a number.
 
 
-class Time(NamedTuple):
-    """What a name says about times."""
-
-    rank: tuple[int, ...]  # As the arrival; the lowest is the likeliest.
-    unit: str
-    surely_arrival: bool
-    maybe_arrival: bool  # A bare `time` may also be how long each request took.
-    never_arrival: bool
-    is_end: bool
-    is_delay: bool
-    looks_like_time: bool
+def parsed(name: str) -> Name:
+    parts = re.split(r"\.(?=\w)", re.sub("[µμ]", "u", _WRAPPER.sub("", name[:LONGEST_NAME])))
+    *outer, last = ([word.lower() for word in _WORD.findall(part)] for part in parts)
+    unit = next((word for word in reversed(last) if word in UNITS), "")
+    if unit:
+        last.remove(unit)
+    return Name([*map("".join, outer)], "".join(last), UNITS.get(unit, ""))
 
 
-def length_rank(name: str, side: str) -> tuple[int, ...] | None:
+def rank(key: str, meaning: str) -> int:
+    """Which of the patterns for this meaning the key fits first, from 1; or 0 if none."""
+    return next((at for at, each in enumerate(_patterns(meaning), 1) if each.fullmatch(key)), 0)
+
+
+def means(name: str, meaning: str) -> bool:
+    return bool(rank(parsed(name).key, meaning))
+
+
+def length_rank(name: str, side: str) -> tuple[int, int] | None:
     """How well the name fits the tokens of the `prompt` or the `output`; the lowest is the best."""
-    *outer, last = _path(name)
-    if outer and _LENGTH_WORDS.issuperset(last) and " ".join(last) not in _JARGON:
-        last = outer.pop() + last  # As in `input.tokens`.
-    if "usage" in last[:-1]:  # What comes before it is a path, as in `gen_ai_usage_input_tokens`.
-        last = last[last.index("usage") :]
-    words, around = _set(_JARGON.get(" ".join(last), " ".join(last))), _all(outer)
-    sides = _SIDES[side] | _LOOSE_SIDES[side]
-    if not words & sides or words - sides - _LENGTH_WORDS or around & _NOT_LENGTHS:
+    within, key, unit = parsed(name)
+    if unit or any(rank(outer, "not_lengths") for outer in within):
         return None
-    loose, in_tokens = not words & _SIDES[side], bool((words | around) & _TOKENS)
-    if loose and not (in_tokens or words & _LENGTHS):
-        return None
-    # A sequence's length includes reasoning tokens, which a count beside it may leave out.
-    clues = (words & _SEQUENCE, in_tokens, not loose, words & _LENGTHS)
-    return (bool(words & _PLANNED), *(not clue for clue in clues), len(outer), len(words))
+    # The object around it may hold half of the name, as in `input.tokens`.
+    found = [*filter(None, (rank(key, side), rank("".join(within[-1:]) + key, side)))]
+    return (min(found), len(within)) if found else None
 
 
-def time_meaning(name: str) -> Time:
-    *outer, last = _path(name)
-    words = frozenset(last)
-    unit = _unit(last)
-    understood = bool(words) and words <= _ARRIVAL_WORDS
-    event = words & (_ARRIVES | _QUEUED | _STARTS)
-    kinds = (not words & kind for kind in (_ARRIVES, _QUEUED, _STARTS, _STAMPS))
-    return Time(
-        rank=(not understood, len(outer), bool(_all(outer) & _LATER), *kinds, not unit),
-        unit=unit,
-        surely_arrival=understood and bool(words & (_ARRIVES | _STARTS | _STAMPS | {"at"})),
-        maybe_arrival=bool(words & _CLOCK and (understood or event)),
-        never_arrival=bool(words & (_LATER | _GAPS | _DURATIONS | _OTHER_UNITS)),
-        is_end=bool(words & _ENDS) and words - _ENDS <= _ARRIVAL_WORDS - _STARTS,
-        is_delay=words - UNITS.keys() == {"delay"},
-        looks_like_time=bool(words & (_CLOCK | _ARRIVES | _GAPS)) and not words & _DURATIONS,
-    )
-
-
-def event_and_unit(name: str) -> tuple[str, str]:
-    """What a time's name says besides that it is a time: `first_token_ms` gives `firsttoken`."""
-    words = _path(name)[-1]
-    event = "".join(word for word in words if word not in _CLOCK | {"request", "in"})
-    return event, _unit(words)
-
-
-def _unit(words: list[str]) -> str:
-    return next((UNITS[word] for word in reversed(words) if word in UNITS), "")
-
-
-def _path(name: str) -> list[list[str]]:
-    """The words of each dotted part, without the `.value` in which some tools wrap a number."""
-    name = re.sub(r"\.(int|double|string)?_?value$", "", name[:LONGEST_NAME], flags=re.IGNORECASE)
-    parts = re.split(r"\.(?=\w)", re.sub("[µμ]", "u", name))
-    return [[word for run in _WORD.findall(part) for word in _split(run.lower())] for part in parts]
-
-
-def _split(run: str) -> list[str]:
-    """Databases drop the capitals that kept words apart: `starttime`."""
-    words: list[str] = _KNOWN_WORD.findall(run)
-    return words if "".join(words) == run else [run]
-
-
-def _all(parts: Iterable[list[str]]) -> frozenset[str]:
-    return frozenset(word for part in parts for word in part)
+@cache
+def _patterns(meaning: str) -> list[re.Pattern[str]]:
+    parts = {name: f"(?:{part})" for name, part in _KNOWN["parts"].items()}
+    return [re.compile(pattern.format(**parts)) for pattern in _KNOWN["names"][meaning]]

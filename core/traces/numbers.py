@@ -6,6 +6,7 @@ which, and where it cannot, the file is refused.
 
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal, InvalidOperation
 
 from batchlab.core.inputs.options import MOST_TOKENS
 from batchlab.core.traces.columns import LONGEST_CELL, Column
@@ -13,14 +14,11 @@ from batchlab.core.traces.columns import LONGEST_CELL, Column
 _OTHER_MARK = {".": ",", ",": "."}
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _SPACERS = " '’\u00a0\u202f\u2009"  # These group digits, and never mark a fraction.
-_NUMBER = {
-    mark: re.compile(
-        rf"([+-]?)(?=[{mark}]?\d)(\d{{0,30}}|[1-9]\d{{0,2}}(?:[{other}{_SPACERS}]\d{{3}}){{1,9}})"
-        rf"(?:[{mark}](\d{{0,40}}))?(?:[eE]([+-]?\d{{1,3}}))?",
-        re.ASCII,
-    )
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}{_SPACERS}]\d{{3}})+([{mark}]\d*)?")
     for mark, other in _OTHER_MARK.items()
 }
+_MOST_DIGITS = 40  # Before the decimal mark. `1e999999` would take long to turn into an integer.
 # Spreadsheets use semicolons where the comma is the decimal mark.
 _USUAL_MARK = {";": ","}
 # As databases, R, NumPy and pandas write it.
@@ -31,12 +29,30 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
+def number(cell: str, mark: str) -> Decimal | None:
+    if _GROUPED[mark].fullmatch(cell):
+        cell = re.sub(f"[{_OTHER_MARK[mark]}{_SPACERS}]", "", cell)
+    if _OTHER_MARK[mark] in cell or len(cell) > LONGEST_CELL:
+        return None
+    try:
+        value = Decimal(cell.replace(",", "."))
+    except InvalidOperation:
+        return None
+    return value if value.is_finite() and value.adjusted() < _MOST_DIGITS else None
+
+
+def scaled(cell: str, mark: str, decimals: int) -> int | None:
+    """The number times 10 ** decimals, to the nearest whole; None if the cell is not a number."""
+    whole, _, fraction = cell.partition(mark)
+    if len(fraction) <= decimals and len(whole) < _MOST_DIGITS and (whole + fraction).isdecimal():
+        return int(whole + fraction.ljust(decimals, "0"))  # In a third of Decimal's time.
+    value = number(cell, mark)
+    return None if value is None else round(value.scaleb(decimals))
+
+
 def rough(cell: str) -> float | None:
     """The number, if the cell is one. It may be misread, so it serves only to judge a column."""
-    for mark in _NUMBER:
-        if len(cell) < LONGEST_CELL and (billionths := scaled(cell, mark, 9)) is not None:
-            return billionths / 10**9 if abs(billionths) < 10**300 else None
-    return None
+    return next((float(n) for mark in _OTHER_MARK if (n := number(cell, mark)) is not None), None)
 
 
 def decimal_mark(column: Column, others: Sequence[Column], delimiter: str, counts: bool) -> str:
@@ -73,32 +89,18 @@ def token_counts(column: Column, mark: str) -> list[int]:
     return counts
 
 
-def scaled(cell: str, mark: str, decimals: int) -> int | None:
-    """The number times 10 ** decimals, to the nearest whole; None if the cell is not a number."""
-    whole, _, fraction = cell.partition(mark)
-    if len(fraction) <= decimals and (whole + fraction).isdecimal():
-        return int(whole + fraction.ljust(decimals, "0"))
-    match = _NUMBER[mark].fullmatch(cell)
-    if not match:
-        return None
-    sign, whole, fraction, exponent = match.groups("")
-    digits = int(sign + "".join(filter(str.isdecimal, whole)) + fraction)
-    shift = decimals - len(fraction) + int(exponent or 0)
-    return int(digits * 10**shift if shift >= 0 else round(digits, shift) // 10**-shift)
-
-
 def _token_count(column: Column, row: int, mark: str) -> int:
-    billionths = 0 if is_missing(column.cells[row]) else scaled(column.cells[row], mark, 9)
-    if billionths is None or billionths < 0 or billionths % 10**9:
+    count = 0 if is_missing(column.cells[row]) else number(column.cells[row], mark)
+    if count is None or count < 0 or count != int(count):
         raise column.error(row, "is not a count of tokens (a whole number, 0 or more)")
-    return billionths // 10**9
+    return int(count)
 
 
 def _mark_shown(cells: Iterable[str]) -> str | None:
     """The decimal mark of the first cell that can be read in only one way."""
     for cell in cells:
         if "." in cell or "," in cell:
-            fitting = [mark for mark, number in _NUMBER.items() if number.fullmatch(cell)]
+            fitting = [mark for mark in _OTHER_MARK if number(cell, mark) is not None]
             if len(fitting) == 1:
                 return fitting[0]
     return None

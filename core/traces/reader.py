@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -37,15 +38,15 @@ def read_trace(
     """
     name = os.fspath(path)
     with text.naming(name), text.open_file(name) as stream:
-        return _read(stream, name, rows, columns, COMMAND_LIMITS.requests, MOST_FILE_BYTES)
+        return _read(stream, name, rows, columns, on_page=False)
 
 
 def read_upload(
     data: bytes, name: str, *, rows: int | None = None, columns: str | None = None
 ) -> Trace:
-    """The same for a visitor's file, under the page's tighter limits."""
+    """The same for a visitor's file, under the page's tighter limits and in its words."""
     with text.naming(name):
-        return _read(io.BytesIO(data), name, rows, columns, PAGE_LIMITS.requests, MOST_UPLOAD_BYTES)
+        return _read(io.BufferedReader(io.BytesIO(data)), name, rows, columns, on_page=True)
 
 
 def describe(trace: Trace) -> str:
@@ -63,20 +64,17 @@ def describe(trace: Trace) -> str:
 
 
 def _read(
-    stream: io.BufferedIOBase,
-    name: str,
-    rows: int | None,
-    columns: str | None,
-    most_rows: int,
-    most_bytes: int,
+    stream: io.BufferedReader, name: str, rows: int | None, columns: str | None, on_page: bool
 ) -> Trace:
+    most_rows = (PAGE_LIMITS if on_page else COMMAND_LIMITS).requests
+    most_bytes = MOST_UPLOAD_BYTES if on_page else MOST_FILE_BYTES
     choice = parse_choice(columns)
     # One row past the limit is enough to know that the file is over it.
     wanted = most_rows + 1
     if rows is not None:
         wanted = min(wanted, int(OPTIONS["requests"].parse(rows)))
     # A JSON document is parsed whole here, so asking for fewer rows would not make it fit.
-    source = source_of(text.decoded(text.unpacked(stream, most_bytes)), choice, wanted)
+    source = source_of(text.lines(text.streamed(text.unpacked(stream)), most_bytes), choice, wanted)
     try:
         layout = layout_of(source, choice)
         extras = [*prefix_columns(source), *time_columns(source)]
@@ -85,9 +83,19 @@ def _read(
             raise TooLargeError(f"it is over the limit of {most_rows:,} rows")
         return replace(_trace(name, source, layout, cells), is_cut=len(cells[0].cells) == wanted)
     except FileError as error:
-        raise FileError(str(error), _offered(source.header)) from None
+        way_out = "press Choose the columns" if on_page else _flag(error.choice)
+        message = f"{error} ({way_out})" if error.choice else str(error)
+        raise FileError(message, header=_offered(source.header)) from None
     except TooLargeError as error:
-        raise TooLargeError(f"{error}; requests=N reads just the first N rows") from None
+        way_out = "setting Requests to N, under More," if on_page else "requests=N"
+        raise TooLargeError(f"{error}; {way_out} reads just the first N rows") from None
+
+
+def _flag(choice: str) -> str:
+    """Ready to be typed in a shell."""
+    return (
+        f"--columns {choice}" if re.fullmatch(r"[\w=,.:@-]+", choice) else f'--columns "{choice}"'
+    )
 
 
 def _trace(name: str, source: Source, layout: Layout, cells: list[Column]) -> Trace:

@@ -8,14 +8,13 @@ from itertools import chain, islice, repeat
 from typing import Any
 
 from batchlab.core.errors import TooLargeError, quoted
-from batchlab.core.traces import names, numbers, tables
-from batchlab.core.traces.choice import Choice, option
+from batchlab.core.traces import numbers, tables
+from batchlab.core.traces.choice import NO_ARRIVAL, Choice
 from batchlab.core.traces.columns import SAMPLE_ROWS, Row, Source
-from batchlab.core.traces.layout import has_lengths
-from batchlab.core.traces.text import MB, FileError
+from batchlab.core.traces.layout import has_lengths, is_surely_arrival
+from batchlab.core.traces.text import LONGEST_LINE, MB, FileError
 from batchlab.core.words import counted
 
-LONGEST_JSON = 200 * MB  # A JSON document is parsed whole, and is often a single line.
 _MOST_LINES = 10_000_000
 _DEEPEST = 10
 _FAILURE_WORDS = ("err", "fail", "incomplete", "status", "success")
@@ -28,13 +27,14 @@ Path = tuple[str, ...]  # The keys that lead to a value.
 Entry = tuple[int, Any]  # A line's number or a position in a list, and the value there.
 
 
-def json_source(lines: Iterator[str], lines_before: int, choice: Choice, most_rows: int) -> Source:
-    noun, entries = _entries(lines, lines_before)
+def json_source(lines: Iterator[str], above: list[str], choice: Choice, most_rows: int) -> Source:
+    noun, entries = _entries(lines, len(above))
     head = list(islice(entries, min(most_rows, SAMPLE_ROWS)))
     if not head:
         raise FileError("it has no requests")
     values, entries = [value for _, value in head], chain(head, entries)
-    notes = [f"Skipped {counted(lines_before, 'line')} above the JSON."] if lines_before else []
+    title = sum(not line.isspace() for line in above)
+    notes = [f"Skipped {counted(title, 'line')} above the JSON."] if title else []
     if len(head) > 1 and _are_requests(values, choice):
         return _records_source(entries, noun, choice, most_rows, notes)
 
@@ -84,10 +84,11 @@ def _records_source(
                 raise FileError(f"{noun} {place:,} is not a JSON object")
             # The first records set the layout, so times that begin later would go unseen.
             if len(wanted) == 2 and not choice.arrival and not seen.issuperset(record):
-                if any(names.time_meaning(key).surely_arrival for key in record.keys() - seen):
+                if any(map(is_surely_arrival, record.keys() - seen)):
                     raise FileError(
-                        f"{noun} {place:,} has an arrival time, but the first has none; "
-                        f"{option(arrival='none')} generates them all"
+                        f"{noun} {place:,} has an arrival time, but the first has none, "
+                        "so choose to generate them all",
+                        f"arrival={NO_ARRIVAL}",
                     )
                 seen.update(record)
             cells = [_cell(record, path) for path in wanted]
@@ -223,9 +224,9 @@ def _joined(lines: Iterable[str]) -> str:
     document = bytearray()
     for number, line in enumerate(lines, 1):
         document += line.encode()
-        if len(document) > LONGEST_JSON or number > _MOST_LINES:
+        if len(document) > LONGEST_LINE or number > _MOST_LINES:
             raise TooLargeError(
-                f"it is one JSON document of over {LONGEST_JSON // MB} MB or "
+                f"it is one JSON document of over {LONGEST_LINE // MB} MB or "
                 f"{_MOST_LINES:,} lines; a CSV or JSON Lines file may be larger"
             )
     return document.decode()

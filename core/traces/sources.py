@@ -2,61 +2,54 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, repeat
 from operator import itemgetter
 
 from batchlab.core.errors import quoted
-from batchlab.core.traces import numbers, tables, text
+from batchlab.core.traces import names, numbers, tables
 from batchlab.core.traces.choice import Choice
 from batchlab.core.traces.columns import SAMPLE_ROWS, Row, Source
 from batchlab.core.traces.layout import has_lengths
-from batchlab.core.traces.records import LONGEST_JSON, json_source
-from batchlab.core.traces.text import MB, FileError
+from batchlab.core.traces.records import json_source
+from batchlab.core.traces.text import FileError
 
-_LONGEST_TABLE_LINE = 1 * MB
 _OPENS_JSON = re.compile(r"\s*(\{|\[\s*([{\]]|$))")
 
 
-def source_of(texts: Iterator[str], choice: Choice, most_rows: int) -> Source:
-    start = ""
-    for piece in texts:
-        start += piece
-        if len(start.strip("\ufeff \t\r\n")) > 2 or len(start) > MB:
-            break
-    opening = start.lstrip("\ufeff").strip()
-    if not opening:
-        raise FileError("it is empty")
-    texts = chain([start], texts)
-    if _OPENS_JSON.match(opening):
-        return json_source(text.lines(texts, LONGEST_JSON), 0, choice, most_rows)
-
+def source_of(lines: Iterator[str], choice: Choice, most_rows: int) -> Source:
     def is_header(cells: list[str]) -> bool:
         return has_lengths(cells, choice)
 
-    lines = text.lines(texts, _LONGEST_TABLE_LINE)
     top: list[str] = []
     for line, below in islice(pairwise(chain(lines, [""])), tables.MOST_TITLE_LINES):
         later = chain([below], lines)
         if _OPENS_JSON.match(line):
-            return json_source(chain([line], filter(None, later)), len(top), choice, most_rows)
+            return json_source(chain([line], filter(None, later)), top, choice, most_rows)
         top.append(line)
         table = tables.table_under(line, len(top), later, is_header)
         # A title that describes the columns can pass for the header, but the real one follows it.
         if table and not any(_is_words(cells) and is_header(cells) for cells in _splits(below)):
             return _table_source(table, most_rows)
+    if not (start := "".join(top).strip()):
+        raise FileError("it is empty")
     # The widest line of words is the likeliest header, and its names can be offered as a choice.
     splits = chain.from_iterable(map(_splits, top))
     header = max(filter(_is_words, splits), key=lambda cells: sum(map(bool, cells)), default=[])
     if len(header) < 2:
         raise FileError(
             f"it has no header with prompt_tokens and output_tokens, or names to that effect "
-            f"(it starts with {quoted(''.join(top[:1]).strip(), 60)})"
+            f"(it starts with {quoted(start.splitlines()[0], 60)})"
         )
     return Source(header, lambda _: [], lambda *_: iter(()))
 
 
 def _table_source(table: tables.Table, most_rows: int) -> Source:
-    header, head = table.header, list(islice(table.rows, min(most_rows, SAMPLE_ROWS)))
+    header, head, notes = table.header, list(islice(table.rows, 1)), []
+    if head and _are_units(head[0][1]):
+        line, units = head.pop()
+        header = [*map(_with_unit, header, chain(units, repeat("")))]
+        notes.append(f"Took line {line:,} as a row of units.")
+    head += islice(table.rows, min(most_rows, SAMPLE_ROWS) - len(head))
 
     def rows(positions: Sequence[int], extras: Sequence[str]) -> Iterator[Row]:
         pick, others = itemgetter(*positions), [*map(header.index, extras)]
@@ -75,7 +68,28 @@ def _table_source(table: tables.Table, most_rows: int) -> Source:
     def sample(position: int) -> list[str]:
         return ["".join(cells[position : position + 1]).strip() for _, cells in head]
 
-    return Source(header, sample, rows, delimiter=table.delimiter)
+    return Source(header, sample, rows, delimiter=table.delimiter, notes=notes)
+
+
+def _are_units(cells: list[str]) -> bool:
+    """A dash stands for no unit."""
+    return not any(map(str.isdigit, "".join(cells))) and any(
+        cell.strip() in ("-", "–", "—") or _is_time_unit(cell) or names.means(cell, "other_unit")
+        for cell in cells
+    )
+
+
+def _is_time_unit(cell: str) -> bool:
+    return bool(names.parsed(cell).unit) or names.means(cell, "other_unit_of_time")
+
+
+def _with_unit(name: str, cell: str) -> str:
+    """The name that the column would have with its unit of time in the header."""
+    unit = names.parsed(cell).unit
+    is_said = unit == names.parsed(name).unit if unit else "step" in name.lower()
+    if is_said or not _is_time_unit(cell):
+        return name
+    return f"{name} ({cell.strip('()[] ')})"
 
 
 def _splits(line: str) -> list[list[str]]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 from batchlab.core.errors import TooLargeError
-from batchlab.core.traces.text import FileError
+from batchlab.core.traces.text import MB, FileError
 
 DELIMITERS = ",;\t|"
 MOST_TITLE_LINES = 100
 LONGEST_NAME = 200  # Of a column.
+LONGEST_ROW = 1 * MB
 MOST_BLANK_ROWS = 3_000_000  # A spreadsheet may write a million; endless ones must not hang us.
 SUMMARIES = frozenset(("total", "totals", "total:", "grand total", "sum", "average", "mean"))
 
@@ -59,7 +60,7 @@ def table_under(
 
 def split(line: str, delimiter: str) -> list[str]:
     try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        cells = next(csv.reader([_short(line)], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:  # A cell too long to be a column's name.
         return []
     return [cell.strip() for cell in cells]
@@ -68,7 +69,7 @@ def split(line: str, delimiter: str) -> list[str]:
 def rows(lines: Iterable[str], delimiter: str, lines_before: int, width: int) -> Iterator[Row]:
     """The rows that are not blank. Cells keep their trailing spaces, and a row may be short."""
     # Strict, because otherwise one stray quotation mark would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(map(_short, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
     line, blanks = lines_before + 1, 0
     try:
         for cells in reader:
@@ -88,6 +89,13 @@ def rows(lines: Iterable[str], delimiter: str, lines_before: int, width: int) ->
             f"line {line:,} has a quotation mark that is not closed at the end of its cell, "
             f"or a cell of more than {csv.field_size_limit():,} characters"
         ) from None
+
+
+def _short(line: str) -> str:
+    """A line of nothing but delimiters takes eight times its size once it is split."""
+    if len(line) > LONGEST_ROW:
+        raise TooLargeError(f"it has a line of more than {LONGEST_ROW:,} characters")
+    return line
 
 
 def check_blank_rows(count: int) -> None:

@@ -1,28 +1,24 @@
-"""From a file's bytes to its lines, however it was saved. Traces and rosters both come this way.
+"""From a file's bytes to its text and its lines. Every file that a user gives comes this way."""
 
-Each stage is a generator over small pieces. So a reader may stop early in a huge file or a pipe,
-and a limit is enforced before the memory is spent.
-"""
-
-import codecs
+import gzip
 import io
+import json
+import math
 import os
+import re
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, TextIO
 
-from batchlab.core.errors import InputError, TooLargeError
+from batchlab.core.errors import InputError, TooLargeError, quoted
 
 MB = 1_000_000
+LONGEST_LINE = 200 * MB  # A JSON document is often a single line.
 
-_PIECE_BYTES = 65_536
-_GZIP = b"\x1f\x8b"
-_BYTE_ORDER_MARKS = {  # UTF-32's comes first, because UTF-16's is the start of it.
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-    (codecs.BOM_UTF8,): "utf-8",
-}
+# What Excel's plain "CSV" is in Western Europe and the Americas. With every encoding to choose
+# from, charset-normalizer misread 43 of 60 short rosters in cp1252; with these, one.
+_WESTERN = ["cp1252", "mac_roman"]
 _NOT_TEXT = {
     b"PK\x03\x04": "an Excel workbook or a zip archive; save the table as CSV",
     b"\xd0\xcf\x11\xe0": "an old Excel workbook; save the table as CSV",
@@ -33,33 +29,49 @@ _NOT_TEXT = {
     b"\xfd7zXZ": "compressed with xz; unpack it first, or use gzip",
     b"BZh9": "compressed with bzip2; unpack it first, or use gzip",
 }
+_MARKUP = re.compile(
+    r"\s*<(!doctype|\?xml|html|head|meta|body|div|style|table)\b|MIME-Version:", re.IGNORECASE
+)
+# A code fence or a ruled line, which pasting from a chat or a document brings along.
+_DECORATION = re.compile(r"(?m)^ *+((```++|~~~++) ?\w*+|[|+: ]*+[-=_]{3}[-=_|+: ]*+)[ \t]*+$")
+_PIECE = 65_536  # Characters.
 
 
 class FileError(InputError):
     """A file cannot be used. Raise it inside `naming`, which says which file.
 
-    `header` has the file's column names, where choosing among them might cure it.
+    Where choosing its columns might cure it, `choice` is such a value of the option `columns`, and
+    `header` has the names to choose from.
     """
 
-    def __init__(self, message: str, header: tuple[str, ...] = ()) -> None:
+    def __init__(self, message: str, choice: str = "", header: tuple[str, ...] = ()) -> None:
         super().__init__(message)
-        self.header = header
+        self.choice, self.header = choice, header
+
+
+class Decoded(NamedTuple):
+    text: str
+    guess: str  # The encoding, unless it was given or the file is plainly Unicode.
 
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
     """Put the file's name in front of whatever goes wrong while it is read."""
-    shown = printable(name[-200:])
+    cannot = f"Cannot read {printable(name[-200:])}"
     try:
         yield
     except FileError as error:
-        raise FileError(f"Cannot read {shown}: {printable(str(error))}.", error.header) from None
+        raise FileError(f"{cannot}: {printable(str(error))}.", header=error.header) from None
     except TooLargeError as error:
-        raise TooLargeError(f"Cannot read {shown}: {error}.") from None
+        raise TooLargeError(f"{cannot}: {error}.") from None
     except FileNotFoundError:
-        raise FileError(f"Cannot read {shown}: there is no such file.") from None
+        raise FileError(f"{cannot}: there is no such file.") from None
+    except EOFError:
+        raise FileError(f"{cannot}: its gzip data stops short, so it is incomplete.") from None
+    except (gzip.BadGzipFile, zlib.error):
+        raise FileError(f"{cannot}: its gzip data is damaged.") from None
     except OSError as error:
-        raise FileError(f"Cannot read {shown}: {(error.strerror or str(error)).lower()}.") from None
+        raise FileError(f"{cannot}: {(error.strerror or str(error)).lower()}.") from None
 
 
 def printable(text: str) -> str:
@@ -76,88 +88,52 @@ def open_file(path: str | os.PathLike[str]) -> io.BufferedReader:
         raise FileError("no file can have such a name") from None
 
 
-def unpacked(stream: io.BufferedIOBase, most_bytes: int) -> Iterator[bytes]:
-    """The stream's bytes, in pieces, decompressed if they are gzip."""
-    # read1 returns what a pipe has now, where read would wait for a whole piece.
-    pieces = chain([stream.read(8)], iter(lambda: stream.read1(_PIECE_BYTES), b""))
-    head, content = _peek(_limited(pieces, most_bytes, ""))
-    if head.startswith(_GZIP):
-        head, content = _peek(_limited(_gunzipped(content), most_bytes, " once decompressed"))
+def unpacked(file: io.BufferedReader) -> io.BufferedReader | gzip.GzipFile:
+    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     for signature, what in _NOT_TEXT.items():
-        if head.startswith(signature):
+        if stream.peek(8).startswith(signature):
             raise FileError(f"it is {what}")
-    return content
+    return stream
 
 
-def declared_encoding(head: bytes) -> str | None:
-    """The encoding that the first bytes give away, if they do."""
-    for marks, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(marks):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of each Latin letter.
-    zeros = [byte == 0 for byte in head[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else None
+def decoded(data: bytes, encoding: str | None = None) -> Decoded:
+    """A whole file in which the letters matter. One that is plainly Unicode needs no `encoding`."""
+    # Left to choose, charset-normalizer takes one in twenty short texts in UTF-8 for cp1252.
+    with suppress(UnicodeError):
+        return Decoded(data.decode(json.detect_encoding(data)), "")
+    import charset_normalizer
+
+    encodings = [encoding] if encoding else _WESTERN
+    best = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf).best()
+    if best is None:
+        raise FileError(f"it is not text in an encoding named {quoted(encodings[0])}")
+    return Decoded(str(best), "" if encoding else best.encoding)
 
 
-def decoded(pieces: Iterator[bytes]) -> Iterator[str]:
-    """The text, with a stand-in for bytes that are not UTF-8: enough where only numbers matter."""
-    head, pieces = _peek(pieces)
-    return codecs.iterdecode(pieces, declared_encoding(head) or "utf-8", errors="replace")
+def streamed(stream: io.BufferedReader | gzip.GzipFile) -> TextIO:
+    """A file of any size in which only numbers matter, so a letter may be lost.
+
+    charset-normalizer needs the whole: given only a start that ends inside a letter, it fails.
+    """
+    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), errors="replace")
 
 
-def lines(texts: Iterable[str], longest: int) -> Iterator[str]:
-    """Each line, ending in \\n whichever ending it had."""
-    endings = io.IncrementalNewlineDecoder(None, translate=True)
-    unfinished = io.StringIO()
-    for text in texts:
-        if "\0" in text:
-            raise FileError("it is a binary file, not text")
-        # Byte-order marks turn up inside files that were joined, and DOS ended files with Ctrl-Z.
-        text = endings.decode(text.replace("\ufeff", "").replace("\x1a", ""))
-        *finished, rest = text.split("\n")
-        if finished:
-            finished[0] = unfinished.getvalue() + finished[0]
-            unfinished = io.StringIO()
-            yield from [line + "\n" for line in finished]
-        unfinished.write(rest)
-        if unfinished.tell() > longest:
+def lines(text: TextIO, most: int) -> Iterator[str]:
+    """Read in pieces, so that a reader may stop early, and a limit holds before memory is spent."""
+    left, longest = most, min(most, LONGEST_LINE)
+    # A pipe gives a line at a time, since the rest of a piece may be long in coming.
+    while piece := text.read(_PIECE if text.seekable() else 0) + text.readline(longest + 1):
+        is_first, left = left == most, left - len(piece)
+        if left < 0:
+            raise TooLargeError(f"its text is over the limit of {most // MB:,} MB")
+        if "\0" in piece:
+            raise FileError("it has NUL bytes, so it is binary, not text")
+        if len(piece) > longest:
             raise TooLargeError(f"it has a line of more than {longest:,} characters")
-    if unfinished.tell():
-        yield unfinished.getvalue() + "\n"
-
-
-def _peek(pieces: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """Enough of the start to recognise a file by, and all the pieces again."""
-    head = b""
-    for piece in pieces:
-        head += piece
-        if len(head) >= 8:
-            break
-    return head, chain([head], pieces)
-
-
-def _limited(pieces: Iterable[bytes], most_bytes: int, when: str) -> Iterator[bytes]:
-    total = 0
-    for piece in pieces:
-        total += len(piece)
-        if total > most_bytes:
-            raise TooLargeError(f"it is over the limit of {most_bytes // MB:,} MB{when}")
-        yield piece
-
-
-def _gunzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    member = zlib.decompressobj(wbits=31)
-    try:
-        for piece in pieces:
-            while piece:
-                if member.eof:  # Joined gzip files are a gzip file too.
-                    member = zlib.decompressobj(wbits=31)
-                yield member.decompress(piece, _PIECE_BYTES)
-                piece = member.unused_data if member.eof else member.unconsumed_tail
-        yield member.flush()
-    except zlib.error:
-        raise FileError("its gzip data is damaged") from None
-    if not member.eof:
-        raise FileError("its gzip data stops short, so the file is incomplete")
+        # Byte-order marks turn up inside files that were joined, and DOS ended files with Ctrl-Z.
+        piece = piece.replace("\ufeff", "").replace("\x1a", "")
+        if is_first and _MARKUP.match(piece):
+            raise FileError("it is HTML or XML; open it in a spreadsheet, and save it as CSV")
+        if any(3 * mark in piece for mark in "`~-=_"):  # Much quicker than the pattern.
+            piece = _DECORATION.sub("", piece)
+        yield from [line + "\n" for line in piece.removesuffix("\n").split("\n")]

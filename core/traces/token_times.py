@@ -5,30 +5,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from batchlab.core.errors import quoted
-from batchlab.core.traces import numbers
+from batchlab.core.traces import names, numbers
 from batchlab.core.traces.arrivals import DECIMALS, LONGEST_SPAN, Arrivals
 from batchlab.core.traces.columns import (
-    LONGEST_CELL,
     MOST_JUDGED_COLUMNS,
     SAMPLE_ROWS,
     Column,
     Source,
 )
 from batchlab.core.traces.dates import dates_ns, is_date
-from batchlab.core.traces.names import DATES, SECONDS, STEPS, UNITS, event_and_unit
+from batchlab.core.traces.names import DATES, SECONDS, STEPS, UNITS
 from batchlab.core.traces.text import FileError
-
-# As `event_and_unit` gives them, the best first. A moment is on the arrivals' clock, and a span is
-# counted from the request's arrival.
-_FIRST_MOMENTS = ("firsttoken", "completionstart")
-_LAST_MOMENTS = ("lasttoken", "finish", "finished", "end", "ended")
-_FIRST_SPANS = ("ttft", "ttfts", "tofirsttoken", "firsttokenlatency")
-_LAST_SPANS = (
-    *("latency", "latencies", "e2e", "e2el", "e2els", "e2elatency", "endtoendlatency"),
-    *("totallatency", "duration"),
-)
-_GAPS = "itls"  # A list for each request, of the gaps between its tokens.
-_IN_SECONDS = ("ttfts", "latencies", "e2els", _GAPS)  # As vLLM's and SGLang's benchmarks write.
 
 
 class TokenTimes(NamedTuple):
@@ -41,12 +28,14 @@ class TokenTimes(NamedTuple):
 
 def time_columns(source: Source) -> list[str]:
     """The names of the first token's time and the last's, or none unless it has both."""
-    names = [*source.header[:MOST_JUDGED_COLUMNS], *source.lists[:MOST_JUDGED_COLUMNS]]
-    by_event = {event_and_unit(name)[0]: name for name in reversed(names)}
-    found = [
-        next((by_event[event] for event in events if event in by_event), "")
-        for events in ((*_FIRST_MOMENTS, *_FIRST_SPANS), (*_LAST_MOMENTS, *_LAST_SPANS, _GAPS))
-    ]
+    columns = [*source.header[:MOST_JUDGED_COLUMNS], *source.lists[:MOST_JUDGED_COLUMNS]]
+    keys = {name: names.parsed(name).key for name in columns}
+
+    def best(meaning: str) -> str:
+        ranks = {name: rank for name, key in keys.items() if (rank := names.rank(key, meaning))}
+        return min(ranks, key=ranks.__getitem__, default="")
+
+    found = [best(f"{token}_moment") or best(f"{token}_span") for token in ("first", "last")]
     return found if all(found) else []
 
 
@@ -63,12 +52,11 @@ def read_token_times(
         if (unit := units[column.name]) == DATES:
             return _since_arrival(column, unit, dates_ns(column), rows, arrivals)
         mark = numbers.decimal_mark(column, columns, source.delimiter, counts=False)
-        # Python refuses to read an integer of thousands of digits.
-        read = [numbers.scaled(cell[:LONGEST_CELL], mark, DECIMALS[unit]) for cell in column.cells]
+        read = [numbers.scaled(cell, mark, DECIMALS[unit]) for cell in column.cells]
         return _since_arrival(column, unit, read, rows, arrivals)
 
     ttfts = since_arrival(first)
-    if event_and_unit(last.name)[0] == _GAPS:
+    if names.parsed(last.name).key == "itls":
         latencies = [ttft + _sum_ns(last, row) for ttft, row in zip(ttfts, rows, strict=True)]
     else:
         latencies = since_arrival(last)
@@ -83,13 +71,13 @@ def read_token_times(
 
 
 def _unit(source: Source, column: Column, arrivals: Arrivals | None) -> str:
-    event, named = event_and_unit(column.name)
+    named = names.parsed(column.name).unit or SECONDS * names.means(column.name, "in_seconds")
     if any(map(is_date, column.cells[:SAMPLE_ROWS])):
         return DATES
     # Some tools wrap each number in an object, with its unit beside it.
     if (beside := f"{column.name.removesuffix('.value')}.unit") in source.header:
         named = UNITS.get("".join(source.sample(source.header.index(beside))[:1]), named)
-    if named or event in _IN_SECONDS or not arrivals or arrivals.unit in (DATES, STEPS):
+    if named or not arrivals or arrivals.unit in (DATES, STEPS):
         return named or SECONDS
     return arrivals.unit
 
@@ -102,7 +90,7 @@ def _since_arrival(
         if (time := read[row]) is None:
             raise column.error(row, "is not a time" if column.cells[row] else "a time is needed")
         times.append(time)
-    if event_and_unit(column.name)[0] not in (*_FIRST_MOMENTS, *_LAST_MOMENTS):
+    if not any(names.means(column.name, meaning) for meaning in ("first_moment", "last_moment")):
         return times
     if not arrivals or arrivals.unit == STEPS:
         raise FileError(f"it has no arrival times to count {quoted(column.name)} from")

@@ -94,6 +94,15 @@ def test_a_file_that_was_read_only_in_part_keeps_saying_so(page, app):
     expect(page.locator(".trace")).to_contain_text("Only its first 5 rows will run")
 
 
+def test_a_unit_that_is_in_doubt_is_asked_for_in_the_pages_words(page, app):
+    upload(visit(page, app.url), "log.csv", b"ts,prompt_tokens,output_tokens\n0,10,5\n20,20,9\n")
+    expect(page.get_by_role("alert")).to_contain_text("as its unit (press Choose the columns)")
+    page.get_by_role("button", name="Choose the columns").click()
+    page.get_by_label("Unit of time").select_option("milliseconds")
+    page.get_by_role("button", name="Read the file").click()
+    expect(page.locator(".trace")).to_contain_text("times in milliseconds")
+
+
 def test_columns_can_be_chosen_and_the_choice_survives_a_reload(page, app):
     upload(visit(page, app.url), "odd.csv", b"wann,rein,raus\n0,10,5\n2,20,9\n")
     page.get_by_role("button", name="Choose the columns").click()

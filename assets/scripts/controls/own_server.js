@@ -2,7 +2,7 @@
 import { on } from "../bind.js";
 import { recall, remember } from "../connection/memory.js";
 import { addTo } from "../figure/measure.js";
-import { base64Of } from "./files.js";
+import { base64Of, textInFile } from "./files.js";
 
 const MOST_CONFIG_BYTES = 1e6;
 
@@ -16,7 +16,8 @@ export async function resendConfigs({ client }) {
 
 /** People will also choose one where a trace is asked for. @param {File} file */
 export const isConfig = async (file) =>
-  file.size <= MOST_CONFIG_BYTES && /"(num_hidden_layers|n_layer)"\s*:/.test(await file.text());
+  file.size <= MOST_CONFIG_BYTES &&
+  /"(num_hidden_layers|n_layer)"\s*:/.test(await textInFile(file));
 
 /** @param {import("../app.js").App} app @param {File} file */
 export async function useConfig(app, file) {

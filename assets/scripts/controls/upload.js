@@ -58,9 +58,7 @@ export class Upload {
     if (!file) return;
     try {
       if (file.size > mostMb * 1e6) {
-        throw new Error(
-          `${file.name} is over the page's limit of ${mostMb} MB. Gzip it, cut it, or run: batchlab compare --trace FILE`,
-        );
+        throw new Error(`${file.name} is over the page's limit of ${mostMb} MB. Gzip or cut it.`);
       }
       // Columns that were chosen for one file say nothing about the next.
       const columns = this.file ? null : this.#app.state.query.columns;
@@ -99,9 +97,10 @@ export class Upload {
     menu("unit").value = asked.match(/:(s|ms|us|ns)$/)?.[0] ?? "";
     form.onsubmit = ({ submitter }) => {
       if (!submitter.value) return;
-      const chosen = PARTS.filter((part) => menu(part).value).map((p) => `${p}=${menu(p).value}`);
-      const unit = ["", "none"].includes(menu("arrival").value) ? "" : menu("unit").value;
-      this.#use(file, chosen.join(",") + unit);
+      const [prompt, output, arrival] = PARTS.map((part) => menu(part).value);
+      const unit = arrival === "none" ? "" : menu("unit").value;
+      const chosen = Object.entries({ prompt, output, arrival: arrival + unit });
+      this.#use(file, chosen.flatMap(([part, name]) => (name ? `${part}=${name}` : [])).join());
     };
     dialog.showModal();
   }

@@ -1,4 +1,5 @@
 // What the Lab keeps in this browser: the code, and the best score on each challenge.
+import { textInFile } from "../controls/files.js";
 
 const LAB_KEY = "batchlab.lab";
 const MOST_FILE_BYTES = 200000;
@@ -44,10 +45,7 @@ export const onWorkInAnotherTab = (handle) =>
 export async function codeIn(file) {
   if (file.size > MOST_FILE_BYTES)
     throw new Error(`${file.name} is over the editor's limit of 200 kB.`);
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2).join()];
-  let text = new TextDecoder(marked).decode(bytes);
-  if (!marked && text.includes("\ufffd")) text = new TextDecoder("windows-1252").decode(bytes);
+  const text = await textInFile(file);
   if (text.includes("\0") || /^(\{\\rtf|%PDF)/.test(text))
     throw new Error(`${file.name} is not plain text; save it as a Python file.`);
   return text.replace(/\r\n?/g, "\n");

@@ -65,15 +65,21 @@ def test_tables(read, content):
     assert read(content).students == [Student("Ann Annan", "07")]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "mac_roman"])
-def test_western_encodings_are_recognised_and_the_guess_is_shown(read, encoding):
-    roster = read("José Müller\nÉmile García\n".encode(encoding))
+def test_western_text_is_recognised_and_the_guess_is_shown(read):
+    roster = read("José Müller\nÉmile García\n".encode("cp1252"))
     assert names(roster) == ["José Müller", "Émile García"]
-    assert "'José'" in roster.notes[0]
+    assert "'José Müller'" in roster.notes[-1]
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding"), [("Иван Петров", "cp1251"), ("王小明", "gbk"), ("山田太郎", "shift_jis")]
+    ("name", "encoding"),
+    [
+        ("Иван Петров", "cp1251"),
+        ("王小明", "gbk"),
+        ("山田太郎", "shift_jis"),
+        ("Łukasz Wąs", "windows-1250"),
+        ("José Müller", "mac_roman"),
+    ],
 )
 def test_other_encodings_must_be_named(read, name, encoding):
     with pytest.raises(InputError, match="--encoding"):
@@ -98,27 +104,31 @@ def test_ordinary_files(name):
 @pytest.mark.parametrize(
     ("content", "name", "identity"),
     [
-        ("Last Name,First Name\n_,Su Lan", "Su Lan", "Su Lan _"),
+        ("Last Name,First Name\n_,Su Lan", "Su Lan", "Su Lan"),
         ("Student,Name\n1041,Ann", "Ann", "1041"),
         ("Student,Name,ID\n1041,Ann,7", "Ann", "7"),
         ("Student ID\n1041", "1041", "1041"),
         ("Week 3\nEmail\nann@example.org", "ann@example.org", "ann@example.org"),
         ("Sid\n\n", "Sid", "Sid"),
         ("SID\n1041", "1041", "1041"),
-        ("Nom,Cognoms\nAnna,Puig", "Anna Puig", "Anna"),
-        ("Vorname,Nachname,ID-Nummer\nUte,Rasp,7", "Ute Rasp", "Ute Rasp"),
-        ("identifier,github_username,name\nLena Prow,lp,Lena P.", "Lena Prow", "Lena P."),
-        ("identifier,github_username,name\ns1041,lp,Lena P.", "Lena P.", "Lena P."),
+        ("Nom,Cognoms\nAnna,Puig", "Anna Puig", "Anna Puig"),
+        ("Vorname,Nachname,ID-Nummer\nUte,Rasp,7", "Ute Rasp", "7"),
+        ("identifier,github_username,name\nLena Prow,lp,Lena P.", "Lena Prow", "Lena Prow"),
+        ("identifier,github_username,name\ns1041,lp,Lena P.", "Lena P.", "s1041"),
         ("Name,Email\n,ann@example.org", "ann@example.org", "ann@example.org"),
-        ("Imię,Nazwisko\nJan,Bór", "Jan,Bór", "Jan,Bór"),
+        ("Imię,Nazwisko\nJan,Bór", "Jan Bór", "Jan Bór"),
         ("Imię,Nazwisko,Numer ID,Rola\nJan,Bór,7,Student", "Jan Bór", "7"),
         ("Student ID,Email\n7,ann@example.org", "7", "7"),
+        ("Name,Email\nAnn,ann@example.org", "Ann", "Ann"),
+        ("Name,ID\n,1041", "1041", "1041"),
+        ("Name,ID\n\x1b[1mAnn\x1b[0m,70", "Ann", "70"),
+        ("Name,ID\nAnn,-", "Ann", "Ann"),
+        ("Course,Systems\nID,CS101\n\nName,ID\nAnn,7", "Ann", "7"),
+        ("```\n| Name | ID |\n|---|---|\n| Ann | 7 |\n```", "Ann", "7"),
         ("Last name,First name\nSum,Mei", "Mei Sum", "Mei Sum"),
     ],
 )
-def test_a_better_name_does_not_change_what_the_problem_is_drawn_from(
-    read, content, name, identity
-):
+def test_a_problem_is_drawn_from_the_id_or_else_the_name(read, content, name, identity):
     assert [(each.name, each.identity) for each in read(content).students] == [(name, identity)]
 
 
@@ -146,6 +156,12 @@ def test_only_namesakes_take_an_id_from_another_column(read, header, one, other,
         ("Name,Username", "Ann,ann", "Bo,bo_previewuser", "preview account"),
         ("Name,SIS Login ID", "Ann,ann", '"prueba, Estudiante de",x', "test student"),
         ("ID,Name", "1,Ann", "Total,1", "on line 3, as no student"),
+        ("Name,Status", "Ann,Registered", "Bo,**Web Dropped**", "Status is '**Web Dropped**'"),
+        ("Name,Enrollment State", "Ann,Not withdrawn", "Bo,inactive", "'Bo', on line 3"),
+        ("Name,ID,Status", "Ann,1,Enrolled", "Ann,1,Withdrawn", "on line 3"),
+        ("Name,ID,Mark", "Ann,1,5", "-,-,%", "Skipped line 3"),
+        ("Name,ID", "Ann,1", "(text),(number)", "on line 3, as no student"),
+        ("Name", "Ann", "-", "'-'"),
         ("Name", "Ann", "Class average", "'Class average'"),
     ],
 )
@@ -153,12 +169,6 @@ def test_rows_that_are_no_students_are_left_out_and_named(read, header, student,
     roster = read("\n".join((header, student, other)))
     assert names(roster) == ["Ann"]
     assert said in roster.notes[-1]
-
-
-def test_an_id_that_does_not_decide_the_problems_is_said_not_to(read):
-    roster = read("Name,ID-Nummer\nStudent One,70011\n")
-    assert [student.identity for student in roster.students] == ["Student One"]
-    assert "'ID-Nummer' only tells namesakes apart" in roster.notes[0]
 
 
 def test_roles_in_a_team_project_leave_no_one_out(read):
@@ -180,7 +190,10 @@ def test_what_is_left_out_or_lost_is_reported(read):
         ("Ann,101\nBo,102\n", "no header"),
         ("Name,ID\nAnn,1\nBo,1\n", "lines 2 and 3 give the id '1' to different names"),
         ("Name,ID\nAnn,2.1E+11\nBo,2.1E+11\n", "a spreadsheet has rounded the ids"),
-        ("Name,ID\n,1\n", "line 2 has the id '1' but no name"),
+        pytest.param((FILES / "roster-html-a.xls").read_bytes(), "HTML.*save it as CSV", id="html"),
+        ('<?xml version="1.0"?>\n<Workbook>', "HTML or XML"),
+        ('[\n  {"name": "Ann"}\n]', "it is JSON"),
+        ("Name,Name,ID\nAnn,Bo,1", "2 columns named Name"),
         ("Name,ID\nLee, Sam,1\n", "line 2 has 3 cells"),
         ('Ann\n"Bo\nCy\n', "line 2 has a quotation mark"),
         pytest.param("x" * 600, "over 500 characters", id="long name"),
@@ -195,5 +208,10 @@ def test_refusals(read, content, cause):
 
 
 def test_an_unknown_encoding_is_refused(read):
-    with pytest.raises(InputError, match="no text encoding named 'klingon'"):
-        read("Ann", "klingon")
+    with pytest.raises(InputError, match="encoding named 'klingon'"):
+        read("Zoë".encode("cp1252"), "klingon")
+
+
+def test_the_text_that_a_problem_was_drawn_from_keeps_it_when_given_as_an_id(read):
+    (student,) = read("ID,Vorname,Nachname,ID-Nummer\nUte Rasp,Ute,Rasp,7").students
+    assert student.identity == "Ute Rasp"

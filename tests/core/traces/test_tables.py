@@ -1,16 +1,21 @@
 """The stages that traces and rosters share."""
 
-from hypothesis import given
-from hypothesis import strategies as st
+import io
+
+import pytest
 
 from batchlab.core.traces import tables, text
 
 
-@given(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]), st.integers(1, 12))
-def test_lines_do_not_depend_on_where_the_pieces_are_cut(encoding, size):
-    data = "naïve,王\r\n\rb\nlast".encode(encoding)
-    pieces = (data[start : start + size] for start in range(0, len(data), size))
-    assert list(text.lines(text.decoded(pieces), 100)) == ["naïve,王\n", "\n", "b\n", "last\n"]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_lines_do_not_depend_on_the_encoding_or_the_endings(encoding):
+    stream = io.BufferedReader(io.BytesIO("naïve,王\r\n\rb\nlast".encode(encoding)))
+    assert list(text.lines(text.streamed(stream), 100)) == ["naïve,王\n", "\n", "b\n", "last\n"]
+
+
+@pytest.mark.parametrize("content", ["€", "✅", "\tα = 1\n", "\x1b[1mab"])
+def test_utf_8_is_never_taken_for_another_encoding(content):
+    assert text.decoded(content.encode()) == (content, "")
 
 
 def test_the_header_chooses_the_delimiter_and_rows_know_their_lines():

@@ -89,6 +89,15 @@ SAVED = {
     "european thousands": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
     "header spelling": CLEAN.replace("arrival_ms,prompt_tokens", " Arrival (ms) ,PROMPT TOKENS"),
     "title": 'My trace, "draft\n\nsep=,\n' + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "fenced json lines": "```jsonl\n" + "\n".join(map(json.dumps, RECORDS)) + "\n```",
+    "fenced json list": f"~~~\n{json.dumps(RECORDS, indent=2)}\n~~~\n",
+    "markdown table": "".join(f"| {row} |\n" for row in CLEAN.replace(",", "|").split()).replace(
+        "\n", "\n|---:|:--|---|\n", 1
+    ),
+    "row of units": CLEAN.replace("\n", "\nms,-,-\n", 1),
+    "row of units in brackets": CLEAN.replace("\n", "\n,[tokens],[tokens]\n", 1),
+    "the unit only in that row": CLEAN.replace("_ms", "").replace("\n", "\n(ms),,\n", 1),
     "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
     "spaces": CLEAN.replace(",", " , "),
     "whole floats": CLEAN.replace("512", "512.0").replace("1200", "1.2E+03"),
@@ -126,12 +135,29 @@ def test_large_timestamps_keep_every_nanosecond(offsets, spelling):
         ("16.11.2023 18:17:03,25", "16.11.2023 18:17:04", 750_000_000),
         ("11/16/2023 11:59:59 AM", "11/16/2023 12:00 PM", 10**9),
         ("01/02/2024 10:00", "01/02/2024 10:01", 60 * 10**9),  # Either order gives this gap.
+        ("12/01/2024 23:59", "13/01/2024 00:00", 60 * 10**9),  # Only one order reads both.
+        ("01/12/24 23:59", "01/13/24 00:00", 60 * 10**9),
+        ("2024/01/02 10:00", "2024/01/03 10:00", 24 * 3600 * 10**9),
+        ("2024-03-31 01:59 GMT+01:00", "2024-03-31 03:00 GMT+02:00", 60 * 10**9),
         ("30 Nov 2023 23:59", "1 Dec 2023 0:00", 60 * 10**9),
     ],
 )
 def test_dates(first, second, gap_ns):
     trace = read(f"TIMESTAMP;ContextTokens;GeneratedTokens\n{first};1;1\n{second};1;1\n")
     assert trace.arrival_ns == (0, gap_ns)
+
+
+def test_a_row_of_units_overrules_a_formats_usual_unit_and_is_not_counted():
+    trace = read("timestamp,input_length,output_length\ns,-,-\n0,1,1\n7,1,1\n9,1,1", rows=2)
+    assert trace.arrival_ns == (0, 7 * 10**9)
+    assert "line 2 as a row of units" in describe(trace)
+
+
+@pytest.mark.parametrize(("name", "unit"), [("arrival", "min"), ("arrival_ms", "s")])
+def test_a_row_of_units_that_cannot_be_followed_is_not_passed_over(name, unit):
+    trace = read(f"{name},prompt_tokens,output_tokens\n{unit},,\n0,1,1\n7,1,1")
+    assert not trace.has_times
+    assert f"'{name} ({unit})' went unused" in describe(trace)
 
 
 def test_whole_tokens_show_that_a_comma_groups_thousands():

@@ -39,12 +39,13 @@ def lines(records):
     return "\n".join(map(json.dumps, records))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [name for name in EXPECTED if "traffic" in EXPECTED[name] and name != "session-delay-b.jsonl"],
-)
+# These two are refused unless the user chooses.
+CHOSEN = {"session-delay-b.jsonl": "arrival=none", "seconds-as-ms-a.jsonl": "arrival=:s"}
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if "traffic" in EXPECTED[name]])
 def test_ordinary_files(name):
-    trace = read_trace(FILES / name)
+    trace = read_trace(FILES / name, columns=CHOSEN.get(name))
     traffic = trace.traffic(trace.rows, 1, 1 if trace.rate_per_s is None else trace.rate_per_s, 1)
     found = {
         "requests": len(trace.prompt_tokens),
@@ -88,7 +89,7 @@ def test_lengths_are_found_among_columns_that_only_resemble_them(lengths):
     trace = read(table(others, lengths))
     assert (trace.prompt_tokens, trace.output_tokens) == ((10, 20, 30), (1, 2, 3))
     assert trace.columns == (*lengths, "")
-    with pytest.raises(FileError, match="--columns prompt=NAME,output=NAME"):
+    with pytest.raises(FileError, match="known to count prompt or output tokens"):
         read(table(others, ()))
 
 
@@ -115,10 +116,7 @@ def test_a_second_count_is_named_only_if_it_differs():
         ("created", ticks(1, EPOCH), "seconds", True),
         ("@timestamp", ticks(1000, EPOCH), "milliseconds", True),
         ("logged_at", ticks(10**6, EPOCH), "microseconds", True),
-        ("starttime", ticks(1), "seconds", True),
-        ("ts", ticks(1000, 86_400), "milliseconds", True),
-        ("offset", ticks(10**6), "microseconds", True),
-        ("arrival", ticks(SECOND, 2), "nanoseconds", True),
+        ("starttime", [EPOCH * SECOND + ns for ns in ARRIVALS], "nanoseconds", True),
     ],
 )
 def test_the_arrival_and_its_unit_are_found_among_other_times(name, cells, unit, inferred):
@@ -136,10 +134,30 @@ def test_a_start_is_preferred_to_the_time_of_logging_which_is_named():
     assert "left unused: 'createdAt'" in describe(trace)
 
 
-def test_end_times_settle_what_the_gaps_would_get_wrong():
-    starts = [100, 160, 220]
-    assert read(table({"start": starts})).time_unit == "milliseconds"
-    assert read(table({"start": starts, "end": [102, 163, 221.5]})).time_unit == "seconds"
+@pytest.mark.parametrize("name", ["starttime", "ts", "offset", "arrival"])
+@pytest.mark.parametrize(("unit", "per_second"), [("s", 1), ("ms", 1000), ("ns", SECOND)])
+def test_a_unit_that_nothing_states_is_asked_for(name, unit, per_second):
+    content = table({name: ticks(per_second, 2)})
+    with pytest.raises(FileError, match=f"unit of its column {name} is in doubt"):
+        read(content)
+    assert read(content, f"arrival={name}:{unit}").arrival_ns == ARRIVALS
+
+
+def test_seconds_under_mooncakes_names_are_asked_about():
+    with pytest.raises(FileError, match=r"in doubt.*--columns arrival=timestamp:UNIT"):
+        read_trace(FILES / "seconds-as-ms-a.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("columns", "role"),
+    [
+        ({"input_tokens": [1, 2, 3], "context_tokens": [4, 5, 6], "out": [1, 1, 1]}, "prompt"),
+        ({"in": [1, 2, 3], "out": [1, 1, 1], "ts": DATES, "created": DATES[::-1]}, "arrival"),
+    ],
+)
+def test_two_columns_that_fit_equally_well_are_asked_about(columns, role):
+    with pytest.raises(FileError, match=f"so choose one as the {role}"):
+        read(table(columns, ()))
 
 
 @pytest.mark.parametrize(
@@ -209,13 +227,13 @@ SPANS = [
 FAILED = {"created": EPOCH - 9, "usage": None, "error": {"code": 500}}
 SHAPES = {
     "a failure first": (lines([FAILED, *CALLS]), "skipped 1 row"),
-    "a title": ("# Tuesday\n\n" + json.dumps(CALLS, indent=1), "Skipped 2 lines"),
+    "a title": ("# Tuesday\n\n" + json.dumps(CALLS, indent=1), "Skipped 1 line"),
     "beside a summary": ({"input_tokens": 60, "output_tokens": 6, "data": CALLS}, "Read 3"),
     "beside failures": ({"errored": CALLS * 2, "ok": CALLS}, "6 records under 'errored'"),
     "several lists": ([{"turns": CALLS[:2]}, {"turns": CALLS[2:]}], "Joined its lists 'turns'"),
     "telemetry": (lines({"resourceSpans": [{"spans": [span]}]} for span in SPANS), "nanoseconds"),
     "lists in each request": (lines(call | {"tries": CALLS} for call in CALLS), "Read 3"),
-    "nested columns": ({"run": {"isl": [10, 20, 30], "osl": [1, 2, 3], "t": ticks(1)}}, "run.t"),
+    "nested columns": ({"run": {"isl": [10, 20, 30], "osl": [1, 2, 3], "t_s": ticks(1)}}, "run.t"),
     "a title in words": ("input size, output size\n" + table({"arrival_s": ticks(1)}), "table"),
     "null in a table": (table({"arrival_s": ticks(1)}) + "\nNULL,NULL,NULL", "skipped 1 row"),
 }
@@ -235,7 +253,7 @@ ODD = table({"at: local": ticks(1000), '"b, c"': [3, 2, 1]}, ("first one", "2nd"
 @pytest.mark.parametrize(
     ("content", "columns", "last_ns"),
     [
-        (ODD, "prompt=first one,output=2nd,arrival=at: local", 4 * SECOND),
+        (ODD, "prompt=first one,output=2nd,arrival=at: local:ms", 4 * SECOND),
         (ODD, " output = 2ND , arrival = at: local:us , prompt=First_One", 4_000_000),
         (ODD, "prompt=first one,output=2nd,arrival=b, c:ns", 2),
         (table({"arrival_ms": ticks(1)}), "arrival=:s", 4 * SECOND),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from batchlab.core.errors import InputError, TooLargeError
 from batchlab.core.inputs.limits import PAGE_LIMITS
-from batchlab.core.traces import MOST_UPLOAD_BYTES, read_trace, read_upload, tables
+from batchlab.core.traces import MOST_UPLOAD_BYTES, read_trace, read_upload, tables, text
 
 HEADER = b"arrival_ms,prompt_tokens,output_tokens\n"
 AZURE = b"TIMESTAMP,ContextTokens,GeneratedTokens\n"
@@ -33,7 +33,7 @@ REFUSALS = [
     (HEADER + b"NaN,1,1", "holds 'NaN', which is no time"),
     (AZURE + b"2024-01-01 10:00,1,1\nNULL,1,1", "line 3.*'NULL', which is no time"),
     (HEADER + b",1,1", "line 2, column arrival_ms, is empty"),
-    (HEADER + b"0,1,1\n1e999,1,1", "line 3.*three years after the arrival in line 2"),
+    (HEADER + b"0,1,1\n1e20,1,1", "line 3.*three years after the arrival in line 2"),
     (HEADER + b"0,1", "line 2 ends before its column output_tokens"),
     (HEADER + b"0,5,1,1", "line 2 has 4 cells where the header has 3"),
     (HEADER + b'0,1,"1\n1,1,1\n', "line 2 has a quotation mark"),
@@ -41,9 +41,11 @@ REFUSALS = [
     (b"id," + HEADER + b"1,0,1,1\nTotal,0,1,1", "line 3 is a row of totals"),
     (b"arrival_s," + HEADER + b"0,0,1,1", "both arrival_ms and arrival_s"),
     (b"Prompt tokens," + HEADER + b"1,0,1,1", "2 columns named prompt_tokens"),
-    (b"ts,in,out\n46090.58478,1,1\n46090.58479,1,1", "too close together.*arrival=ts:UNIT"),
+    (b"ts,in,out\n46090.58478,1,1\n46090.58479,1,1", "is in doubt.*arrival=ts:UNIT"),
     (b"ts,in,out\nNaN,1,1\n5,1,1", "line 2, column ts, holds 'NaN'"),
-    (b"\x1a", "no header"),
+    (b"\x1a", "is empty"),
+    (b" " * 900_000 + b"x", "no header"),
+    (b"<html><table><tr><td>1", "HTML.*save it as CSV"),
     (b"ts,in,out\n02:11.3,1,1", "line 2.*not a date with a time, or a number.*arrival=none"),
     (b"ContextTokens,GeneratedTokens," + HEADER + b"1,1,0,1,1", "both prompt_tokens and Context"),
     (b"prompt_tokens,answer\n1,1", "known to count output tokens.*--columns output=NAME"),
@@ -74,9 +76,16 @@ REFUSALS = [
 
 
 @pytest.mark.parametrize(("content", "cause"), REFUSALS, ids=[cause for _, cause in REFUSALS])
-def test_a_refusal_names_the_file_and_the_cause(content, cause):
-    with pytest.raises(InputError, match=rf"^Cannot read t\.csv: .*{cause}.*\.$"):
+def test_a_refusal_names_the_file_and_the_cause(content, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_bytes(content)
+    with pytest.raises(InputError, match=rf"^Cannot read t\.csv: .*{cause}.*\.$") as in_a_shell:
+        read_trace("t.csv")
+    with pytest.raises(InputError) as on_the_page:
         read_upload(content, "t.csv")
+    said, has_a_way_out, _ = str(in_a_shell.value).partition("(--columns")
+    assert str(on_the_page.value) == said + "(press Choose the columns)." * bool(has_a_way_out)
+    assert not has_a_way_out or on_the_page.value.header  # Or the page would show no such button.
 
 
 def test_paths_that_are_no_file(tmp_path):
@@ -100,7 +109,7 @@ def test_any_bytes_give_a_trace_or_a_sentence(start, rest):
 def test_the_page_takes_exactly_its_limit_and_the_first_rows_of_more():
     full = HEADER + b"0,1,1\n" * PAGE_LIMITS.requests
     assert read_upload(full, "t").rows == PAGE_LIMITS.requests
-    with pytest.raises(TooLargeError, match="requests=N reads just the first N"):
+    with pytest.raises(TooLargeError, match="Requests to N, under More, reads just the first N"):
         read_upload(full + b"0,1,1\n", "t")
     assert read_upload(full * 2, "t", rows=3).rows == 3
 
@@ -113,7 +122,7 @@ def test_first_rows_count_skipped_ones_and_ignore_what_follows():
 def test_size_is_counted_after_decompression():
     row = gzip.compress(b"0,1,1," + b"x" * 100_000 + b"\n")
     packed = gzip.compress(HEADER.strip() + b",note\n") + row * (MOST_UPLOAD_BYTES // 100_000 + 1)
-    with pytest.raises(TooLargeError, match="32 MB once decompressed"):
+    with pytest.raises(TooLargeError, match="text is over the limit of 32 MB"):
         read_upload(packed, "t")
     assert read_upload(packed, "t", rows=2).rows == 2
 
@@ -164,5 +173,6 @@ def test_first_rows_of_an_endless_pipe(endless, start, repeated):
 )
 def test_endless_nonsense_is_refused(endless, monkeypatch, start, repeated, cause):
     monkeypatch.setattr(tables, "MOST_BLANK_ROWS", 1000)
+    monkeypatch.setattr(text, "LONGEST_LINE", 10**6)
     with pytest.raises(InputError, match=cause):
         read_trace(endless(start, repeated), rows=5)
