@@ -73,7 +73,8 @@ def run(args: argparse.Namespace) -> int:
     from batchlab.app.components.server import serve
 
     origins = network.as_browsers_send(args.allow_origin)
-    return serve(site, prefix and f"/{prefix}", origins, procs, not args.no_browser, args.runtime)
+    serve(site, prefix and f"/{prefix}", origins, procs, not args.no_browser, args.runtime)
+    return 0
 
 
 def _use_own_files(args: argparse.Namespace) -> None:

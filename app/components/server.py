@@ -2,16 +2,18 @@
 
 import asyncio
 import os
-import signal
 import webbrowser
+from collections.abc import Callable
+from itertools import takewhile
+from select import select
 from typing import Any
 
 from bokeh.application.handlers.function import FunctionHandler
 from bokeh.server.server import BaseServer
-from bokeh.server.tornado import BokehTornado
 from panel.io.application import Application
 from tornado.ioloop import IOLoop
 
+from batchlab.app import signals
 from batchlab.app.components.page import open_page
 from batchlab.app.serving import handlers, room
 from batchlab.app.serving.connections import ClassroomServer
@@ -26,66 +28,49 @@ LOOK_EVERY_S = 0.2
 def serve(
     site: Site,
     prefix: str,
-    further_origins: list[str],
+    origins: list[str],
     procs: int,
     open_browser: bool,
     runtime_folder: str | None = None,
-) -> int:
-    """Returns once a signal has stopped it, with the exit status that a shell gives for that."""
+) -> None:
     if runtime_folder:
         os.environ[runtime.ADDRESS_VARIABLE] = f"{prefix}/pyodide/"
-    origins = [*site.origins, *further_origins]
     settings = {
         "prefix": prefix,
-        "extra_websocket_origins": origins,
-        "extra_patterns": handlers.routes(prefix, origins, runtime_folder),
+        "extra_websocket_origins": [*site.origins, *origins],
+        "extra_patterns": handlers.routes(prefix, runtime_folder),
         "websocket_ping_interval": PING_EVERY_S,
         "websocket_ping_timeout": 0,  # The answer may be stuck behind a slow upload.
     }
     # The first visitor should not wait for these, and forked processes share them.
     figure_json("lane"), figure_json("chart"), layouts.layout("compare", "")
-    signals = _caught_signals()
-    url = f"http://{site.own_host}:{site.port}{prefix}/"
-    print(f"batchlab is at {url}  (Ctrl+C stops it)")
-    if site.room_hosts:
-        print(room.announce([f"{host}:{site.port}" for host in site.room_hosts], prefix))
-    print(end="", flush=True)
-    first, forks = os.getpid(), list[int]()
-    while len(forks) < procs - 1 and os.getpid() == first:
-        forks.append(os.fork())
-    is_first = os.getpid() == first
-    if is_first and open_browser:
-        webbrowser.open(url)
-
-    async def run() -> None:
-        server = _start(site, settings)
-        while not signals and (is_first or os.getppid() == first):
-            await asyncio.sleep(LOOK_EVERY_S)
-        server.unlisten()
-
-    asyncio.run(run())
-    for fork in forks if is_first else ():
-        os.kill(fork, signal.SIGTERM)
-        os.waitpid(fork, 0)
-    return 128 + min(signals, default=0)  # Each process stops its workers as Python exits.
+    with signals.held() as stopped:  # Python then exits as usual, and so stops the workers.
+        url = f"http://{site.own_host}:{site.port}{prefix}/"
+        print(f"batchlab is at {url}  (Ctrl+C stops it)")
+        if site.room_hosts:
+            print(room.announce([f"{host}:{site.port}" for host in site.room_hosts], prefix))
+        print(end="", flush=True)
+        # The first process holds this pipe open, so its forks see when it ends, however that is.
+        lifeline, held = os.pipe()
+        forks = [*takewhile(bool, (os.fork() for _ in range(procs - 1)))]  # A fork itself gets 0.
+        if len(forks) < procs - 1:
+            os.close(held)
+            asyncio.run(_run(site, settings, lambda: stopped or select([lifeline], [], [], 0)[0]))
+            return
+        if open_browser:
+            webbrowser.open(url)
+        asyncio.run(_run(site, settings, lambda: stopped))
+        os.close(held)
+        for fork in forks:
+            os.waitpid(fork, 0)
 
 
-def _start(site: Site, settings: dict[str, Any]) -> BaseServer:
+async def _run(site: Site, settings: dict[str, Any], is_over: Callable[[], object]) -> None:
     page = Application(FunctionHandler(open_page))  # type: ignore[no-untyped-call]
-    application = BokehTornado({"/app": page}, **settings)
+    application = handlers.GuardedApplication({"/app": page}, **settings)
     http = ClassroomServer(application, xheaders=True)
     http.add_sockets(site.sockets)
-    server = BaseServer(IOLoop.current(), application, http)
-    server.start()
-    return server
-
-
-def _caught_signals() -> list[int]:
-    """A list that gets each signal to stop. Under `nohup`, a hang-up is none."""
-    caught: list[int] = []
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
-    for number in numbers:
-        signal.signal(number, lambda number, _frame: caught.append(number))
-    return caught
+    BaseServer(IOLoop.current(), application, http).start()
+    while not is_over():
+        await asyncio.sleep(LOOK_EVERY_S)
+    http.stop()

@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from bokeh.server.tornado import BokehTornado
 from bokeh.server.util import check_allowlist
 from bokeh.settings import settings
-from tornado.web import RedirectHandler, RequestHandler
+from tornado.httputil import HTTPServerRequest
+from tornado.web import ErrorHandler, RedirectHandler, RequestHandler
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from batchlab.app.serving.visit import Visit, deflated
@@ -34,7 +36,23 @@ _TYPES = {
 _log = logging.getLogger("batchlab")
 
 
-def routes(prefix: str, origins: list[str], runtime_folder: str | None) -> list[Any]:
+class GuardedApplication(BokehTornado):
+    """Refuses a websocket from a page under a name that the server does not know.
+
+    Tornado by itself admits a page that came from the same host, whatever that is called. Any site
+    could then point a name of its own at a laptop's address, and use the server there.
+    """
+
+    def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
+        if "Upgrade" in request.headers and (origin := request.headers.get("Origin")):
+            host = urlsplit(origin).netloc.lower()
+            if not check_allowlist(host, list(self.websocket_origins)):
+                _log.error("Refusing websocket connection from %r; see --allow-origin.", origin)
+                return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
+        return super().find_handler(request, **kwargs)
+
+
+def routes(prefix: str, runtime_folder: str | None) -> list[Any]:
     """Bokeh puts the prefix before each."""
     bokehjs = Path(settings.bokehjs_path(), "js", "bokeh.min.js")
     files = {BOKEHJS: bokehjs}
@@ -42,7 +60,7 @@ def routes(prefix: str, origins: list[str], runtime_folder: str | None) -> list[
         files |= {f"pyodide/{name}": Path(runtime_folder, name) for name in runtime.FILES}
     return [
         ("", RedirectHandler, {"url": f"{prefix}/", "permanent": False}),
-        ("/ws", _VisitSocket, {"origins": origins}),
+        ("/ws", _VisitSocket),
         _file_route("", ".html", shell().render(root_url=".").encode()),
         *(_file_route(url, file.suffix, file.read_bytes()) for url, file in files.items()),
     ]
@@ -51,14 +69,11 @@ def routes(prefix: str, origins: list[str], runtime_folder: str | None) -> list[
 class _VisitSocket(WebSocketHandler):
     """Text from the browser, and deflated text back."""
 
-    def initialize(self, origins: list[str]) -> None:
-        self._origins, self._visit = origins, Visit(self._send)
+    def initialize(self) -> None:
+        self._visit = Visit(self._send)
 
     def check_origin(self, origin: str) -> bool:
-        host = urlsplit(origin).netloc.lower()
-        if not (is_allowed := check_allowlist(host, self._origins)):
-            _log.error("Refusing websocket connection from %r; see --allow-origin.", origin)
-        return is_allowed
+        return True  # `GuardedApplication` has checked it.
 
     def open(self, *args: str, **kwargs: str) -> None:
         self.set_nodelay(True)

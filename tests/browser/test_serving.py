@@ -134,9 +134,10 @@ def is_about_the_outage(problem):
     return re.search(r"net::ERR_CONNECTION|not connected|Lost websocket", problem)
 
 
-def test_plain_panel_says_when_it_refuses_the_pages_address(page):
-    with servers.panel_serve() as server, closing(Relay(urlsplit(server.url).port)) as relay:
-        page.goto(f"http://localhost:{relay.port}/app")
+@pytest.mark.parametrize("path", ["", "app"])
+def test_a_page_under_a_name_that_the_server_does_not_know_is_refused(page, app, path):
+    with closing(Relay(urlsplit(app.url).port)) as relay:
+        page.goto(f"http://localhost:{relay.port}/{path}")
         expect(page.get_by_role("alert")).to_contain_text("accepts only the addresses")
     page.problems[:] = [each for each in page.problems if not re.search("(?i)websocket", each)]
 
