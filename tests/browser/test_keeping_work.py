@@ -266,3 +266,19 @@ def test_the_other_unit_keeps_the_playhead(page, app):
     step = counter(page, "b", "step").inner_text()
     page.get_by_role("radio", name="steps").check()
     expect(clock).to_have_text(f"step {step}")
+
+
+def test_typed_requests_outlast_a_reset_and_a_scene_that_opens_in_their_place(page, app):
+    def bring_them_back():
+        expect(box(settled(page), "requests")).not_to_have_value("2")
+        page.get_by_label("Preset").select_option(label="Your requests")
+        expect(page.locator("h1")).to_contain_text("these 2 requests")
+
+    visit(page, app.url, "listed=0:4:3,1:4:9").get_by_role("button", name="More").click()
+    page.get_by_role("button", name="Reset all").click()
+    bring_them_back()
+    open_view(page, "Lesson").get_by_role("link", name="advantage vanish").click()
+    expect(page.locator("h1")).to_contain_text("vanish")
+    page.get_by_role("link", name="Open in Compare").click()
+    expect(page.locator(".compare")).to_be_visible()
+    bring_them_back()

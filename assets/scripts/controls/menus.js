@@ -18,9 +18,11 @@ export class Menus {
       // What is set by hand under other sides is not undone by going back.
       if (!app.state.lower_only.includes(name)) delete this.left["pair=batching"]?.[name];
     });
-    on(app.root, "click", "[data-reset]", () => {
-      this.#leave(app.root.querySelector("select[name=preset]"));
-      this.#forget(/^(engine|pair)=/);
+    on(app.root, "click", "[data-reset]", () => this.#forget(/^(engine|pair)=/));
+    // Not only this menu can displace the user's own traffic: so can a file, a link or a reset.
+    app.addEventListener("state", () => {
+      const menu = app.root.querySelector("form:has([data-more]) select[name=preset]");
+      if (menu && !app.client.pending.length) this.#leave(menu);
     });
     app.addEventListener("layout", () => this.#forget(/^engine=/));
   }
@@ -44,11 +46,9 @@ export class Menus {
     }
   }
 
-  /** For when a file takes the place of the requests on show. */
-  setTrafficAside() {
-    const menu = this.#app.root.querySelector("select[name=preset]");
-    if (menu) this.#leave(menu);
-    this.#forget(/^(preset=$|pair=batching)/);
+  /** What was left under other sides belongs to the traffic of that time. */
+  forgetTraffic() {
+    this.#forget(/^pair=batching/);
   }
 
   /** @param {HTMLSelectElement} menu */
@@ -61,8 +61,7 @@ export class Menus {
     const { listed } = client.wanted;
     if (restored && name === "pair" && listed) restored.listed = listed; // Edited requests stay.
     this.#leave(menu);
-    // What was left under a pair or an engine belongs to the preset of that time.
-    if (name === "preset" || value === "pin") this.#forget(/^pair=batching/);
+    if (name === "preset" || value === "pin") this.forgetTraffic();
     if (name !== "engine") this.#forget(/^engine=/);
     if (name === "preset") client.aside = value !== "";
     menu.dataset.value = value;

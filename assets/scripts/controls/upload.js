@@ -81,7 +81,7 @@ export class Upload {
     const query = Object.entries({ ...app.state.query, columns }).filter(([, value]) => value);
     if (!(await this.send({ name, data, query }))) return;
     if (isReadAgain) return app.client.change({ columns: columns || null });
-    app.menus.setTrafficAside();
+    app.menus.forgetTraffic();
     app.choose({ trace: null, columns: columns || null });
   }
 
