@@ -81,18 +81,25 @@ def given_options(args: argparse.Namespace) -> dict[str, str]:
 def scenario_from(options: dict[str, Any]) -> Scenario:
     """Says on standard error how a trace was read, and which of the options have no effect."""
     scenario = Scenario(**options)
+    tell_of_the_trace(scenario, options)
+    for sentence in unused_among(options, scenario):
+        note(sentence)
+    return scenario
+
+
+def tell_of_the_trace(scenario: Scenario, options: dict[str, Any]) -> None:
     if scenario.trace:
         from batchlab.core.traces import describe
 
         note(f"{describe(scenario.trace)} {cut_note(scenario)}".strip())
         if scenario.trace.notes and "columns" not in options:
             note("To choose its columns, give --columns prompt=NAME,output=NAME,arrival=NAME:UNIT.")
+
+
+def unused_among(options: dict[str, Any], scenario: Scenario) -> list[str]:
     overridden = scenario.overrides("a").keys() & scenario.overrides("b").keys()
     unused = unused_options(scenario) | dict.fromkeys(overridden, "both sides override it")
-    for name, why in unused.items():
-        if name in options:
-            note(f"{name} has no effect: {why}.")
-    return scenario
+    return [f"{name} has no effect: {why}." for name, why in unused.items() if name in options]
 
 
 def prints_set_aside() -> AbstractContextManager[object]:

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
+from functools import reduce
 from statistics import median
 from typing import Any
 
@@ -16,6 +17,7 @@ from batchlab.core.inputs.limits import COMMAND_LIMITS
 from batchlab.core.inputs.option import Option, Value
 from batchlab.core.inputs.options import option_named
 from batchlab.core.results import report, sweeps
+from batchlab.core.results.caveats import without_effect
 from batchlab.core.results.comparison import JSON_FORMAT
 from batchlab.core.results.figures import FIGURES
 from batchlab.core.results.json_text import json_pieces
@@ -56,10 +58,12 @@ def run(args: argparse.Namespace) -> int:
         option_named(name).parse(opened(name, options[name]))
     # The largest, so that a sweep over `requests` reads enough of a trace.
     first = values[0] if name in ("scheduler", "model") else max(values)
-    scenario = arguments.scenario_from(options | {name: first})
+    scenario = Scenario(**options | {name: first})
+    arguments.tell_of_the_trace(scenario, options)
     tasks = sweeps.plan(scenario, name, values, seeds)
     for task in tasks:
         check_options(task.scenario, COMMAND_LIMITS)
+    _tell_what_has_no_effect(options | {name: first}, [task.scenario for task in tasks])
     rows = _run_all(tasks, min(jobs, len(tasks), os.cpu_count() or 1))
     if args.json:
         whole = {"format": JSON_FORMAT, "rows": map(SweepRow.to_dict, rows)}
@@ -78,7 +82,16 @@ def run(args: argparse.Namespace) -> int:
     if rejecting := sum(row.rejected > 0 for row in rows):
         runs = words.counted(rejecting, "run")
         arguments.note(f"Requests were rejected in {runs}; `batchlab compare` says why.")
+    if not all(row.is_comparable for row in rows):
+        arguments.note("Where the sides reject different requests, there is no speed-up.")
     return 0
+
+
+def _tell_what_has_no_effect(options: dict[str, Any], variants: list[Scenario]) -> None:
+    """Only what has none at any of the swept values."""
+    said = ({*arguments.unused_among(options, each), *without_effect(each)} for each in variants)
+    for sentence in sorted(reduce(set.intersection, said)):
+        arguments.note(sentence)
 
 
 def _arrow(scenario: Scenario, rows: list[SweepRow]) -> str:

@@ -70,10 +70,12 @@ _SCENE = {
     "reason": Field(list, of=dict.fromkeys(("name", "text", "holds", "fails"), _NEEDED)),
 }  # fmt: skip
 _OUTCOMES = {
-    "most-slots": ("right", "under", "over", "rejects"),
+    "most-slots": ("right", "under", "over"),
     "no-advantage": ("right", "over"),
     "largest-chunk": ("right", "under", "over"),
 }
+# Few lessons can come to this outcome, so it needs no text of their own.
+_IF_IT_REJECTS = "With [answer] P99 ITL is [figure], but only because requests are rejected."
 _CHOICE = {**dict.fromkeys(("name", "text", "why"), _NEEDED), "right": _FLAG, "scene": Field(str)}
 _QUESTION = {
     "name": _NEEDED,
@@ -184,6 +186,8 @@ def _check_scene(scene: Text) -> None:
             raise InputError(
                 f"feedback.{outcome} is missing, so such an answer would get no reply."
             )
+    if scene.get("exercise") == "most-slots":
+        scene["feedback"].setdefault("rejects", _IF_IT_REJECTS)
     if scene.get("reason") and scene.get("exercise") != "no-advantage":
         raise InputError("reason goes only with the exercise no-advantage.")
     for name in ("rows", "loops", "exercise", "static_only"):

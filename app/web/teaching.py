@@ -129,7 +129,7 @@ def _hardware(**options: Any) -> dict[str, Any]:
         "gpu": served.gpu_label,
         "weights_gb": round(served.weight_bytes / 1e9),
         "read_ms": served.base_step_ns / NS_PER_MS,
-        "ridge": round(served.ridge_tokens),
+        "ridge": int(served.ridge_tokens),
     }
 
 

@@ -95,3 +95,9 @@ def test_a_worker_that_dies_ends_the_sweep_with_one_sentence(long_sweep):
     assert process.communicate(timeout=120) == ("", said)
     assert process.returncode == 1
     assert servers.eventually(lambda: not servers.is_alive(survivor))
+
+
+@pytest.mark.parametrize(("over", "count"), [("slots=1,2", 2), ("timing=flat,calibrated", 0)])
+def test_an_option_is_said_to_have_no_effect_only_if_it_has_none_at_any_value(capsys, over, count):
+    assert main(["sweep", "--over", over, "--overhead-ms", "3", "--a", "peak_share:0.1"]) == 0
+    assert capsys.readouterr().err.count("has no effect") == count
