@@ -52,7 +52,8 @@ async def is_asking(stream: IOStream) -> bool:
 class ClassroomServer(HTTPServer):
     def initialize(self, *args: Any, **settings: Any) -> None:
         raise_open_files_limit()
-        super().initialize(*args, **settings | {"idle_connection_timeout": IDLE_S})
+        settings["idle_connection_timeout"] = IDLE_S
+        super().initialize(*args, **settings)
         self._turnstile = Turnstile(MOST_WINDOWS_SOCKETS) if ON_WINDOWS else None
 
     async def handle_stream(self, stream: IOStream, address: Any) -> None:  # type: ignore[override]
