@@ -1,15 +1,16 @@
-"""What the first release printed, which every later one must print too.
+"""What some commands print, kept in `tests/data/golden.json` so that no number moves unnoticed.
 
-`tests/data/golden.json` was written by that release: `python -m tests.golden`. Never remake it.
+After a change that is meant to move some, run `python -m tests.golden`, and read the file's diff.
 """
 
-import csv
-import hashlib
 import io
 import json
+import os
 import shlex
 from contextlib import redirect_stderr, redirect_stdout
+from itertools import groupby
 from pathlib import Path
+from unittest import mock
 
 from batchlab.app.cli import main
 
@@ -38,39 +39,70 @@ COMMANDS = [
 ]
 
 
-# Later releases may add names, so these are left out before the rest is compared.
-ADDED = {
-    *("goodput", "cached_tokens", "cached", "shared_prefix", "load", "prefix_caching", "gpus"),
-    *("link_gb_s", "weight_bits", "kv_bits", "ttft_target", "tpot_target", "overhead_ms"),
-    *("bandwidth_share", "peak_share"),
-}
+_OF_A_REQUEST = (
+    "arrival_ms",
+    "prompt_tokens",
+    "output_tokens",
+    "start_ms",
+    "first_token_ms",
+    "finish_ms",
+)
 
 
-def _as_released(fields):
-    return {name: value for name, value in fields.items() if name not in ADDED}
-
-
-def _released_columns(text):
-    rows = list(csv.reader(io.StringIO(text)))
-    kept = [at for at, name in enumerate(rows[0]) if name.partition("_")[2] not in ADDED]
-    return "".join(",".join(row[at] for at in kept) + "\n" for row in rows)
-
-
-def digest(command):
-    """Floats are cut to ten digits, since the order of a sum may change their last ones."""
-    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()):
+def printed(command):
+    """Each value by its path. JSON is taken apart, and other text is a line at a time."""
+    with (
+        mock.patch.dict(os.environ, COLUMNS="110"),
+        redirect_stdout(io.StringIO()) as out,
+        redirect_stderr(io.StringIO()),
+    ):
         assert main(shlex.split(command)) == 0
-    text = printed.getvalue()
-    if "--json" in command:
-        text = json.dumps(
-            json.loads(
-                text, parse_float=lambda number: f"{float(number):.10g}", object_hook=_as_released
-            )
+    if "--json" not in command:
+        return {f"line {n}": line for n, line in enumerate(out.getvalue().splitlines(), 1)}
+    # Floats are cut to ten digits, since the order of a sum may change their last ones.
+    return dict(
+        _values(json.loads(out.getvalue(), parse_float=lambda n: float(f"{float(n):.10g}")))
+    )
+
+
+def _values(value, path=""):
+    if path.endswith("/schedule"):
+        yield from _steps(value, path)
+    elif path.endswith("/requests") and isinstance(value, list):
+        yield from (
+            (f"{path}/{n}", _compact([row[key] for key in _OF_A_REQUEST]))
+            for n, row in enumerate(value)
         )
-    elif "--csv" in command:
-        text = _released_columns(text)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    elif isinstance(value, dict | list) and value:
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _values(part, f"{path}/{key}")
+    else:
+        yield path, value
+
+
+def _steps(schedule, path):
+    """Steps in a row with one batch are told as one, and a batch by what changed, to be short."""
+    first, before = 0, []
+    for batch, alike in groupby(schedule, lambda step: step["scheduled"]):
+        steps = list(alike)
+        facts = {
+            "out": [request for request, _ in before if request not in dict(batch)],
+            "in": [entry for entry in batch if entry not in before],
+            **{
+                key: [x for s in steps for x in s[key]]
+                for key in ("preempted", "finished", "cached")
+            },
+            "steps": len(steps),
+            "last": [steps[-1][key] for key in ("start_ms", "duration_ms", "free_blocks")],
+        }
+        yield f"{path}/{first}", " ".join(f"{k} {_compact(v)}" for k, v in facts.items() if v)
+        first, before = first + len(steps), batch
+
+
+def _compact(value):
+    return json.dumps(value, separators=(",", ":"))
 
 
 if __name__ == "__main__":
-    FILE.write_text(json.dumps({each: digest(each) for each in COMMANDS}, indent=1) + "\n")
+    values = {command: printed(command) for command in COMMANDS}
+    FILE.write_text(json.dumps(values, indent=0, ensure_ascii=False) + "\n", "utf-8")

@@ -3,17 +3,16 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from batchlab.core import Scenario, compare
-from batchlab.core.inputs.limits import COMMAND_LIMITS
 from batchlab.core.inputs.traffic import Trace
 from batchlab.core.results.comparison import Comparison
-from batchlab.core.results.metrics import measure
-from batchlab.core.simulator.loading import Loaded
-from batchlab.core.simulator.plain_run import run_plainly
+from batchlab.core.simulator import loading
+from batchlab.core.simulator.replica import Replica
+from batchlab.core.simulator.schedulers import sglang
 from tests import naive
 
 BASE_STEP_MS = 8.030261  # One read of Llama 3 8B's weights on the A100.
@@ -42,14 +41,13 @@ def recorded(path: Path) -> tuple[Scenario, list[dict[str, Any]]]:
     return listed(rows, prefixes, **recording["options"]), recording["schedule"]
 
 
-def on_the_plain_engine(fast: Comparison) -> Comparison:
-    sides = []
-    for side in fast.sides:
-        scheduler = Loaded.of(side.run.scheduler)
-        run = run_plainly(side.scenario, side.run.batching, fast.traffic, scheduler, COMMAND_LIMITS)
-        sides.append(replace(side, run=run, result=measure(run, side.label, side.result.options)))
-    upper, lower = sides
-    return Comparison(fast.scenario, upper.result, lower.result, (upper, lower))
+def asking_every_step(scenario: Scenario) -> Comparison:
+    """With no short cut, and each built-in but SGLang's held to all that a user's scheduler is."""
+    with (
+        mock.patch.object(loading, "STEADY", (sglang.schedule,)),
+        mock.patch.object(Replica, "_decode_on", return_value=False),
+    ):
+        return compare(scenario)
 
 
 def detail(scenario: Scenario, policy: str = "continuous") -> Any:
@@ -86,9 +84,8 @@ def differences(actual: Any, expected: Any, path: str = "") -> Iterator[str]:
 
 
 def assert_all_three_give(scenario: Scenario, expected: list[dict[str, Any]]) -> None:
-    """The fast, the plain and the naive engine each make these recorded steps."""
-    fast = compare(scenario)
-    plain = on_the_plain_engine(fast)
-    for report in (fast.to_dict(True), plain.to_dict(True), naive.compare(scenario, detail=True)):
+    """The engine with and without its short cut, and the naive twin, make these steps."""
+    reports = [run(scenario).to_dict(detail=True) for run in (compare, asking_every_step)]
+    for report in (*reports, naive.compare(scenario, detail=True)):
         steps = report["continuous"]["schedule"]
         assert [{key: step[key] for key in expected[0]} for step in steps] == expected

@@ -4,15 +4,16 @@ import pytest
 
 from tests import golden
 
-RELEASED = json.loads(golden.FILE.read_text("utf-8"))
-
-# The release gave SGLang vLLM's way with memory, which is wrong where the pool is small.
-CORRECTED = {
-    "compare --json --detail --preset tight-memory --engine sglang --block-size 16 --kv-blocks 11"
-}
+EXPECTED = json.loads(golden.FILE.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("command", [each for each in RELEASED if each not in CORRECTED])
-def test_a_command_prints_what_the_first_release_printed(command, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "110")
-    assert golden.digest(command) == RELEASED[command]
+@pytest.mark.parametrize("command", golden.COMMANDS)
+def test_a_command_prints_the_golden_values(command):
+    expected, printed = EXPECTED[command], golden.printed(command)
+    # A report may gain names. Nothing else may change, and a run's length is among its figures.
+    differing = [
+        f"{path}: was {value!r}, is {printed.get(path, 'missing')!r}"
+        for path, value in expected.items()
+        if printed.get(path, "missing") != value
+    ]
+    assert not differing, "\n".join([f"{len(differing):,} values differ:", *differing[:20]])

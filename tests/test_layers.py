@@ -84,15 +84,6 @@ def test_a_picture_reads_a_run_and_does_none_of_the_schedulers_reasoning():
     assert used == {"run", "records", "timing", "step"}
 
 
-def test_the_plain_engine_can_be_read_without_the_fast_one():
-    importers = {
-        module
-        for module, imports in GRAPH.items()
-        if ".fast" not in module and any(".fast" in name for name in imports)
-    }
-    assert importers == {"core.simulator.simulate"}
-
-
 def test_core_imports_only_itself_the_standard_library_and_in_one_folder_numpy():
     foreign = {
         (path.relative_to(CORE).parts[0], name.split(".")[0])
@@ -113,5 +104,5 @@ def test_only_the_inspect_picture_loads_that_folder_when_imported():
     ]
     script = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "batchlab.core.simulator.fast.engine" in loaded
+    assert "batchlab.core.simulator.replica" in loaded
     assert not {"numpy", "panel", "bokeh", "batchlab.app"} & set(loaded)

@@ -19,7 +19,7 @@ from batchlab.core.results import report, small_print
 from batchlab.core.results.caveats import caveats
 from batchlab.core.results.comparison import Comparison, compare_on
 from batchlab.core.results.headlines import headline
-from batchlab.core.simulator.work import least_work, traffic_within
+from batchlab.core.simulator.run_size import least_work, traffic_within
 
 MOST_DETAILED_SLOT_STEPS = 20_000_000  # Each can be some 200 bytes of JSON.
 

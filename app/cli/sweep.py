@@ -25,7 +25,7 @@ from batchlab.core.results.sweeps import SEEDS, SweepRow, Task
 from batchlab.core.scenarios.files import opened
 from batchlab.core.scenarios.names import ORACLE_MARK
 from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.work import check_options
+from batchlab.core.simulator.run_size import check_options
 
 JOBS = Option("jobs", "Jobs", "whole", 1, "How many processes to use.", low=1, high=1024)
 

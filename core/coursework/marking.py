@@ -16,7 +16,7 @@ from batchlab.core.simulator.loading import load
 # Several times what any scheduler that is near a goal needs.
 _LIMITS = replace(PAGE_LIMITS, plain_slot_steps=50_000)
 _HOPELESS = 5  # Times a bound. The other seeds cannot make up for one that is so far out.
-_PRIVATE = {"_job", "_server", "_requests", "_is_foreseen"}
+_PRIVATE = {"_request_state", "_replica"}
 _MAY_IMPORT = ("batchlab.core.simulator.step.", "batchlab.core.simulator.schedulers.")
 
 

@@ -16,8 +16,8 @@ from batchlab.core.results.saturation import affordable_requests, requests_to_se
 from batchlab.core.results.studies import Job, Runner, T, finish
 from batchlab.core.scenarios.names import Name, names_of
 from batchlab.core.scenarios.scenario import Scenario, unused_options
+from batchlab.core.simulator.run_size import traffic_within
 from batchlab.core.simulator.simulate import simulate
-from batchlab.core.simulator.work import traffic_within
 
 LEAST_GOODPUT = 0.9
 LEAST_REQUESTS = 4000  # With fewer, a few long answers in a row can move the result by a tenth.

@@ -15,8 +15,8 @@ from batchlab.core.results.sides import Side, Sides, TwoResults
 from batchlab.core.scenarios.names import names_of
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run_size import check_side, traffic_within
 from batchlab.core.simulator.simulate import simulate
-from batchlab.core.simulator.work import check_side, traffic_within
 
 JSON_FORMAT = 1
 

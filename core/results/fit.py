@@ -18,8 +18,8 @@ from batchlab.core.results.measured import Errors, Replay, errors_of, measured_t
 from batchlab.core.results.simplex import Point, minimise, shifted
 from batchlab.core.scenarios.scenario import Scenario, effort
 from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run_size import traffic_within
 from batchlab.core.simulator.simulate import simulate
-from batchlab.core.simulator.work import traffic_within
 
 USUAL_EFFORT = 1500  # Of the requests that are fitted, since they are run some 100 times.
 MOST_EFFORT = 100_000  # The same, where even the fewest rows are more than that.

@@ -7,9 +7,9 @@ from batchlab.core.inputs.limits import MOST_PLAIN_REQUESTS, PAGE_LIMITS, Limits
 from batchlab.core.inputs.traffic import NS_PER_S
 from batchlab.core.results.comparison import compare
 from batchlab.core.scenarios.scenario import Scenario, mean_lengths
-from batchlab.core.simulator.memory import prefill_limit
+from batchlab.core.simulator.rejection import prefill_limit
 from batchlab.core.simulator.run import Run
-from batchlab.core.simulator.work import LISTINGS_PER_BLOCK
+from batchlab.core.simulator.run_size import LISTINGS_PER_BLOCK
 
 LEAST_REQUESTS = 2000
 REQUESTS_PER_SLOT = 64  # A static batch lasts as long as its longest answer, so it takes many.

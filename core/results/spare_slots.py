@@ -9,7 +9,7 @@ from batchlab.core.results.metrics import with_more_slots
 from batchlab.core.results.sides import Side
 from batchlab.core.results.sweeps import SweepRow
 from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.work import traffic_within
+from batchlab.core.simulator.run_size import traffic_within
 
 
 def over_slots(scenario: Scenario, counts: Iterable[int], limits: Limits) -> Iterator[SweepRow]:

@@ -1,1 +1,1 @@
-"""The simulator. Start at `schedulers/`, then read `engine.py`, which runs them step by step."""
+"""The simulator. Start at `schedulers/`, then read `step.py`, and `replica.py`, which runs them."""

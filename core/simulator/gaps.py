@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from batchlab.core.simulator.clock import Clock
 from batchlab.core.simulator.table import Table
+from batchlab.core.simulator.timing import Timing
 
 MOST_COUNTED = 200_000  # Different lengths. Each takes about 100 bytes.
 
@@ -21,16 +21,16 @@ class _Ramp(NamedTuple):
     cached: int  # These three are as in a `Stretch`.
     steps: int
     slowest_ns: int
-    fastest_ns: int  # Of those after the first, whose gaps are added singly.
+    fastest_ns: int
 
 
 class Gaps:
     """Counted by length. Those that find no room among the counts are kept as rows of tables."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, timing: Timing) -> None:
         self.counts: dict[int, int] = {}
         self._singles, self._ramps = Table(_Single), Table(_Ramp)
-        self.clock = clock  # It gives a ramp's steps again.
+        self._timing = timing  # It gives a ramp's steps again.
 
     @property
     def are_all_counted(self) -> bool:
@@ -45,16 +45,16 @@ class Gaps:
         else:
             self._singles.extend((gap_ns, times))
 
-    def add_later_steps(self, steps_ns: list[int], decodes: int, cached: int) -> None:
-        """Of a stretch that only decodes: each step but the first is a gap for each request."""
+    def add_steps(self, steps_ns: list[int], decodes: int, cached: int) -> None:
+        """Of steps in a row that only decode: each is a gap for each request."""
         counts = self.counts
-        if steps_ns[1] == steps_ns[-1]:
-            self.add(steps_ns[1], decodes * (len(steps_ns) - 1))
+        if steps_ns[0] == steps_ns[-1]:
+            self.add(steps_ns[0], decodes * len(steps_ns))
         elif len(counts) < MOST_COUNTED:
-            for step_ns in steps_ns[1:]:
+            for step_ns in steps_ns:
                 counts[step_ns] = counts.get(step_ns, 0) + decodes
         else:
-            self._ramps.extend((decodes, cached, len(steps_ns), steps_ns[-1], steps_ns[1]))
+            self._ramps.extend((decodes, cached, len(steps_ns), steps_ns[-1], steps_ns[0]))
 
     def groups(self, matters: Callable[[int, int], bool]) -> Iterator[tuple[Sequence[int], int]]:
         """Ascending lengths, and how often each occurs. A length may be in several groups.
@@ -68,4 +68,4 @@ class Gaps:
                     yield (gap_ns,), times
         for decodes, cached, steps, slowest_ns, fastest_ns in self._ramps:
             if matters(fastest_ns, slowest_ns):
-                yield self.clock.decode_steps_ns(decodes, cached, steps)[1:], decodes
+                yield self._timing.decode_steps_ns(decodes, cached, steps), decodes

@@ -4,15 +4,17 @@ import inspect
 import linecache
 import sys
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
+from typing import cast
 
 from batchlab.core.errors import SchedulerError
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.own_scheduler import SchedulerFunction, SchedulerSource
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator import mistakes
-from batchlab.core.simulator.schedulers import BUILT_IN, scheduler_for
+from batchlab.core.simulator.schedulers import BUILT_IN, STEADY, scheduler_for, started
 from batchlab.core.simulator.step import Scheduler
 
 _MODULE = "batchlab_scheduler"
@@ -20,36 +22,36 @@ _MODULE = "batchlab_scheduler"
 
 @dataclass(frozen=True)
 class Loaded:
+    """A scheduler for one replica, with whatever state it keeps."""
+
     schedule: Scheduler
-    is_oracle: bool
-    name: str  # What a message calls its file,
-    file: str  # and what its frames do.
-
-    @classmethod
-    def of(cls, function: Scheduler) -> "Loaded":
-        file = function.__code__.co_filename if hasattr(function, "__code__") else ""
-        is_oracle = bool(getattr(function, "__globals__", {}).get("ORACLE"))
-        return cls(function, is_oracle, file, file)
+    function: Scheduler  # The one whose source is shown.
+    is_oracle: bool = False
+    name: str = ""  # What a message calls its file,
+    file: str = ""  # and what its frames do.
+    is_steady: bool = False  # See `schedulers.STEADY`.
 
 
-def needs_plain_engine(scenario: Scenario, batching: str) -> bool:
-    """The fast engine knows only the engines' own rules."""
-    if batching == "static" or (chosen := scenario.scheduler) == "engine":
-        return False
+def function_of(scenario: Scenario, batching: str) -> Callable[..., object] | None:
+    """None for a file, which has none until it is run."""
+    chosen = scenario.scheduler if batching == "continuous" else "engine"
+    if chosen == "engine":
+        return scheduler_for(batching, ENGINES[scenario.engine].prefill_first)
     if isinstance(chosen, SchedulerSource):
-        return True
-    function = chosen.function if isinstance(chosen, SchedulerFunction) else BUILT_IN[chosen]
-    return function is not scheduler_for(batching, ENGINES[scenario.engine].prefill_first)
+        return None
+    return chosen.function if isinstance(chosen, SchedulerFunction) else BUILT_IN[chosen]
+
+
+def is_steady(scenario: Scenario, batching: str) -> bool:
+    return function_of(scenario, batching) in STEADY
 
 
 def scheduler_of(scenario: Scenario, batching: str) -> Loaded:
-    chosen = scenario.scheduler if batching == "continuous" else "engine"
-    if isinstance(chosen, SchedulerSource):
-        return load(chosen)
-    if isinstance(chosen, SchedulerFunction):
-        return Loaded.of(chosen.function)
-    own_rule = scheduler_for(batching, ENGINES[scenario.engine].prefill_first)
-    return Loaded.of(own_rule if chosen == "engine" else BUILT_IN[chosen])
+    if (function := function_of(scenario, batching)) is None:
+        return load(cast("SchedulerSource", scenario.scheduler))
+    file = function.__code__.co_filename if hasattr(function, "__code__") else ""
+    is_oracle = bool(getattr(function, "__globals__", {}).get("ORACLE"))
+    return Loaded(started(function), function, is_oracle, file, file, function in STEADY)
 
 
 def load(source: SchedulerSource) -> Loaded:
@@ -73,7 +75,7 @@ def load(source: SchedulerSource) -> Loaded:
     except BaseException as error:
         raise mistakes.failure(error, source.name, file, "While the file was loading") from None
     schedule = _checked(vars(module).get("schedule"), source.name, file)
-    return Loaded(schedule, bool(vars(module).get("ORACLE")), source.name, file)
+    return Loaded(schedule, schedule, bool(vars(module).get("ORACLE")), source.name, file)
 
 
 def _checked(schedule: object, name: str, file: str) -> Scheduler:

@@ -77,6 +77,11 @@ def _misused_attribute(error: AttributeError) -> str:
             "the scheduler assigned to a request or to the step, which are read-only; "
             "keep notes of your own in a dict, by request.id."
         )
+    if error.name == "_request_state":
+        return (
+            f"a value of type {type(error.obj).__name__} is passed where one request from "
+            "step.waiting or step.running is needed."
+        )
     if isinstance(error.obj, Request) and error.name == "output_tokens":
         return (
             "the scheduler asked for output_tokens, but a server cannot know how long an answer "

@@ -1,12 +1,12 @@
 """The facts that a run records. Steps count from 0, and a span of steps leaves out its end."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from batchlab.core.simulator.timing import Load, attention_pairs
 
 State = Literal["prefill", "generating", "stalled", "padding"]
-Action = Literal["admit", "give", "preempt"]
+Action = Literal["admit", "give", "decode_all", "preempt"]
 Reason = Literal[
     "slots", "memory", "chunk", "budget", "unsplit", "choice", "headroom", "closed", "preempted"
 ]
@@ -40,8 +40,8 @@ class StepRecord:
     seats: list[Seat]  # In the running order, but those with tokens are in the batch's order.
     preempted: list[int]  # The requests that lost their slots just before it, in that order.
     # Each request admitted in it, with the tokens that it found in the prefix cache.
-    admitted: list[tuple[int, int]] = field(default_factory=list)
-    shared: int = 0  # The holds on blocks beyond each one's first.
+    admitted: list[tuple[int, int]]
+    shared: int  # The holds on blocks beyond each one's first.
 
     @property
     def scheduled(self) -> list[Seat]:
@@ -58,20 +58,10 @@ class StepRecord:
 
     @property
     def load(self) -> Load:
-        return load_of(self.scheduled)
-
-    def kv_tokens(self, block_size: int) -> int:
-        """The tokens in the held blocks at the step's end."""
-        return sum([seat.cached + seat.new for seat in self.seats]) - self.shared * block_size
-
-
-def load_of(scheduled: list[Seat]) -> Load:
-    tokens = context = pairs = 0
-    for seat in scheduled:
-        tokens += seat.new
-        context += seat.cached + seat.new
-        pairs += attention_pairs(seat.cached, seat.new)
-    return Load(len(scheduled), tokens, context, pairs)
+        seats = self.scheduled
+        tokens, cached = sum(seat.new for seat in seats), sum(seat.cached for seat in seats)
+        pairs = sum(attention_pairs(seat.cached, seat.new) for seat in seats)
+        return Load(len(seats), tokens, cached + tokens, pairs)
 
 
 class Stretch(NamedTuple):
@@ -88,6 +78,8 @@ class Stretch(NamedTuple):
     prefills: int
     stalled: int
     padding: int
+    free_blocks: int  # These two are of its last step, and the second is as in a `Usage`.
+    cached_tokens: int
 
 
 class Piece(NamedTuple):
@@ -112,6 +104,15 @@ class Stay(NamedTuple):
     preempted: int  # 1 if it was evicted, at the start of step `left`.
     recomputes: int  # 1 if an earlier stay was, so that this prefill repeats work.
     cached: int  # The tokens that it found in the prefix cache.
+    decode_from: int  # The step after its prefill's last, or `left` if it never got so far.
+    offset: int  # Its tokens in the KV cache less the tick, as it was released.
+
+
+class Skip(NamedTuple):
+    """A decoding request that got no token in a step in which others did."""
+
+    step: int
+    request: int
 
 
 class Phase(NamedTuple):
@@ -150,7 +151,7 @@ class Call(NamedTuple):
     """One thing that a scheduler did, and the place in its source that did it."""
 
     action: Action
-    request: int
+    request: int  # Of `decode_all`, one of those that got a token.
     amount: int  # The slot taken, the tokens given or the blocks freed.
     file: str
     line: int
@@ -166,7 +167,7 @@ class Call(NamedTuple):
 
 
 class Refusal(NamedTuple):
-    """Why SGLang's rule admitted no more. With `headroom`, it has the two sides of the test."""
+    """Why a scheduler says it admitted no more. With `headroom`, it has the test's two sides."""
 
     reason: Reason
     needed: int = 0  # In tokens.
@@ -192,5 +193,4 @@ class Explanation:
     calls: list[Call]
     holdup: Holdup | None
     without_room: list[int]  # Running requests for which the step's limits left no token.
-    retired: list[int]  # The requests that gave up their slots after the pass.
-    victims_go_last: bool = False  # Whether a preempted request joins the back of the queue.
+    victims_go_last: bool  # Whether a preempted request joins the back of the queue.

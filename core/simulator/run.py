@@ -3,129 +3,68 @@
 The tables follow events, not tokens. Single steps are asked for as needed.
 """
 
-from abc import ABC, abstractmethod
-from bisect import bisect_left
+from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, islice, pairwise
+from functools import cached_property, partial
+from itertools import accumulate, chain, compress, groupby, islice
+from operator import not_
 
 from batchlab.core.inputs.traffic import Traffic
-from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.scenarios.scenario import Scenario, Setup
+from batchlab.core.simulator.call_log import CallLog, Playback
+from batchlab.core.simulator.event_loop import EventLoop, arrival_order
 from batchlab.core.simulator.gaps import Gaps
-from batchlab.core.simulator.memory import MemoryRule
-from batchlab.core.simulator.pool import BlockTable
-from batchlab.core.simulator.prefix_cache import PrefixCache
+from batchlab.core.simulator.loading import Loaded, scheduler_of
+from batchlab.core.simulator.memory.pool import BlockTable
+from batchlab.core.simulator.memory.rule import MemoryRule
 from batchlab.core.simulator.records import (
     Eviction,
     Explanation,
     Phase,
     Piece,
     PoolState,
+    Skip,
+    State,
     Stay,
     StepRecord,
     Stretch,
     Usage,
 )
+from batchlab.core.simulator.replica import Replica
+from batchlab.core.simulator.rerun import Rerun
 from batchlab.core.simulator.step import Scheduler
 from batchlab.core.simulator.table import Table
-from batchlab.core.simulator.timing import Timing, timing_for
-
-STAYS_AT_A_TIME = 50_000
+from batchlab.core.simulator.timing import Load, Timing, attention_pairs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run(ABC):
+class Run:
     scenario: Scenario
     batching: str  # static or continuous
     scheduler: Scheduler
     is_oracle: bool  # Whether the scheduler was told how long each answer would be.
     traffic: Traffic
     rejected: Mapping[int, str]  # The reason, by request id.
+    timing: Timing
     steps: int
     duration_ns: int
     stretches: Table[Stretch]
     pieces: Table[Piece]
     stays: Table[Stay]  # In order of release.
     evictions: Table[Eviction]
+    skips: Table[Skip]
     start_ns: Sequence[int | None]  # These three are by request id; None if it was rejected.
     first_token_ns: Sequence[int | None]
     finish_ns: Sequence[int | None]
     gaps: Gaps
-
-    @property
-    @abstractmethod
-    def ends_ns(self) -> Sequence[int]:
-        """When each step ends."""
-
-    @abstractmethod
-    def replay(self, indices: Sequence[int]) -> Iterator[StepRecord]:
-        """The steps with these indices, which must ascend."""
-
-    @abstractmethod
-    def explain(self, index: int) -> Explanation:
-        """What the scheduler did before this step, and who was left waiting."""
-
-    @abstractmethod
-    def phases(self, stay: Stay) -> list[Phase]:
-        """The states that a request goes through in one stay."""
-
-    @abstractmethod
-    def _unshared_tables(self, step: StepRecord) -> Mapping[int, BlockTable] | None:
-        """`block_tables` of a run without a prefix cache."""
-
-    @abstractmethod
-    def _cache_before(self, index: int) -> PrefixCache:
-        """A copy of the prefix cache as the scheduler found it in this step."""
-
-    def block_tables(self, step: StepRecord) -> Mapping[int, Sequence[int]] | None:
-        """By request, for all that have a slot. None if the step lies too deep in a large run."""
-        if not self.caches:
-            return self._unshared_tables(step)
-        cache, _ = self._cache_during(step.index)
-        return {seat.request: tuple(cache.tables[seat.request]) for seat in step.seats}
-
-    def pool_state(self, step: StepRecord, below: int) -> PoolState | None:
-        """Of the blocks with ids below this one, since a pool may have millions.
-
-        It is None where `block_tables` is.
-        """
-        if (tables := self.block_tables(step)) is None:
-            return None
-        holders: dict[int, list[int]] = {}
-        for request, table in tables.items():
-            for block in _below(table, below):
-                holders.setdefault(block, []).append(request)
-        if not self.caches:
-            return PoolState(holders, [], [])
-        cache, evicted = self._cache_during(step.index)
-        return PoolState(holders, _below(cache.line, below), _below(evicted, below))
-
-    def _cache_during(self, index: int) -> tuple[PrefixCache, list[int]]:
-        """With the blocks evicted in the step. A picture asks for one step several times."""
-        if index not in self._last_cache:
-            calls, cache = self.explain(index).calls, self._cache_before(index)
-            self._last_cache.clear()
-            self._last_cache[index] = cache, cache.follow(calls)
-        return self._last_cache[index]
-
-    @cached_property
-    def _last_cache(self) -> dict[int, tuple[PrefixCache, list[int]]]:
-        return {}
+    call_log: CallLog | None  # A steady scheduler needs none: it is asked again.
 
     @cached_property
     def caches(self) -> bool:
         """Whether prefix caching is on, and has an effect on this side."""
-        return MemoryRule(self.scenario, self.batching).caches
-
-    def usage(self, indices: Sequence[int]) -> Iterator[Usage]:
-        """Of the steps with these indices, which must ascend."""
-        for step in self.replay(indices):
-            yield Usage(step.load, step.blocks, step.kv_tokens(self.scenario.block_size))
-
-    @cached_property
-    def timing(self) -> Timing:
-        return timing_for(self.scenario)
+        return Setup(self.batching, self.batching, self.scenario).caches
 
     @property
     def most_held_possible(self) -> int:
@@ -134,14 +73,29 @@ class Run(ABC):
         largest = max(traffic.prompt_tokens, default=1), max(traffic.output_tokens, default=1)
         return self.scenario.slots * (memory.reservation(*largest) or memory.need(*largest))
 
-    def step(self, index: int) -> StepRecord:
-        return next(self.replay([index]))
+    @cached_property
+    def ends_ns(self) -> Sequence[int]:
+        """When each step ends."""
+        ends_ns = array("q")
+        for stretch in self.stretches:
+            start_ns, end_ns, slowest_ns = stretch.start_ns, stretch.end_ns, stretch.slowest_ns
+            if stretch.steps * slowest_ns == end_ns - start_ns:
+                ends_ns.extend(range(start_ns + slowest_ns, end_ns + 1, slowest_ns))
+            else:
+                times = self.timing.decode_steps_ns(stretch.decodes, stretch.cached, stretch.steps)
+                times[0] += start_ns
+                ends_ns.extend(accumulate(times))
+        return ends_ns
 
-    def all_steps(self) -> Iterator[StepRecord]:
-        """In parts, since a replay holds every stay that its steps touch."""
-        cuts = islice(self.stays.column("released"), STAYS_AT_A_TIME, None, STAYS_AT_A_TIME)
-        for first, end in pairwise([0, *cuts, self.steps]):
-            yield from self.replay(range(first, end))
+    def begins_ns(self, step: int) -> int:
+        """When a step starts: as the one before it ends, unless the server was idle between."""
+        return self._after_idling.get(step) or (self.ends_ns[step - 1] if step else 0)
+
+    @cached_property
+    def _after_idling(self) -> dict[int, int]:
+        column = self.stretches.column
+        rows = zip(column("step"), column("start_ns"), chain([0], column("end_ns")), strict=False)
+        return {step: start_ns for step, start_ns, last_end_ns in rows if start_ns > last_end_ns}
 
     def stretch_index(self, step: int) -> int:
         return self.stretches.count_below("step", step + 1) - 1
@@ -154,25 +108,153 @@ class Run(ABC):
         arrivals = self.traffic.arrival_ns
         return sorted(found, key=lambda stay: (stay.admitted, arrivals[stay.request], stay.request))
 
-    def stays_in(self, indices: Sequence[int]) -> list[Stay]:
-        """The stays that hold a slot in any of these steps, which must ascend."""
-        stays, gone = self.stays, self.stays.count_below("released", indices[0])
-        spans = zip(stays.column("admitted"), stays.column("released"), strict=True)
-        return [
-            stays[row]
-            for row, (admitted, released) in enumerate(islice(spans, gone, None), gone)
-            if admitted <= indices[-1] and indices[bisect_left(indices, admitted)] < released
-        ]
+    def retired_before(self, step: int) -> list[int]:
+        """The finished requests that gave up their slots between the last step and this one."""
+        stays = [stay for stay in self.stays.where("released", step) if not stay.preempted]
+        return [stay.request for stay in sorted(stays, key=lambda stay: (stay.admitted, stay.slot))]
 
-    def begins_ns(self, step: int) -> int:
-        """When a step starts: as the one before it ends, unless the server was idle between."""
-        return self._after_idling.get(step) or (self.ends_ns[step - 1] if step else 0)
+    def phases(self, stay: Stay) -> list[Phase]:
+        """The states that a request goes through in one stay."""
+        prefill, decoding = (
+            range(stay.admitted, stay.decode_from),
+            range(stay.decode_from, stay.left),
+        )
+        lulls = self._steps_without_decodes
+        stalls = [*lulls[bisect_left(lulls, decoding.start) : bisect_left(lulls, decoding.stop)]]
+        if self.skips:
+            stalls = sorted(stalls + _steps_of(self.skips, stay.request, decoding))
+        spans = [
+            *_broken_up(
+                prefill, "stalled", _steps_of(self.pieces, stay.request, prefill), "prefill"
+            ),
+            *_broken_up(decoding, "generating", stalls, "stalled"),
+            ("padding", stay.left, stay.released),
+        ]
+        phases: list[Phase] = []
+        for state, first, end in spans:
+            if end > first:
+                first = phases.pop().first if phases and phases[-1].state == state else first
+                phases.append(Phase(state, first, end))
+        return phases
 
     @cached_property
-    def _after_idling(self) -> dict[int, int]:
+    def _steps_without_decodes(self) -> Sequence[int]:
         column = self.stretches.column
-        rows = zip(column("step"), column("start_ns"), chain([0], column("end_ns")), strict=False)
-        return {step: start_ns for step, start_ns, last_end_ns in rows if start_ns > last_end_ns}
+        return array("q", compress(column("step"), map(not_, column("decodes"))))
+
+    def usage(self, indices: Sequence[int]) -> Iterator[Usage]:
+        """Of the steps with these indices, which must ascend. A picture asks for hundreds."""
+        memory, firsts = MemoryRule(self.scenario, self.batching), self.stretches.column("step")
+        size, coming, present = memory.block_size, self._decoding_in(indices, memory), []
+        for rows, steps in groupby(indices, partial(bisect_right, firsts)):
+            stretch = self.stretches[rows - 1]
+            decodes, last = stretch.decodes, stretch.steps - 1
+            tokens, context = decodes, stretch.cached + decodes
+            pairs = context
+            for piece in self.pieces.where("step", stretch.step) if stretch.prefills else ():
+                tokens += piece.tokens
+                context += piece.cached + piece.tokens
+                pairs += attention_pairs(piece.cached, piece.tokens)
+            while coming and coming[-1][0] <= stretch.step:
+                present.append(coming.pop())
+            ages = []  # How many steps before the stretch's last each request opened a block.
+            if last:
+                present = [each for each in present if each[1] > stretch.step]
+                ages = sorted([(offset + stretch.tick + last) % size for _, _, offset in present])
+            for step in steps:
+                added, to_come = (step - stretch.step) * decodes, stretch.step + last - step
+                unopened = to_come // size * len(ages) + bisect_left(ages, to_come % size)
+                yield Usage(
+                    Load(decodes + stretch.prefills, tokens, context + added, pairs + added),
+                    self.scenario.kv_blocks - stretch.free_blocks - unopened,
+                    stretch.cached_tokens - to_come * decodes,
+                )
+
+    def _decoding_in(
+        self, indices: Sequence[int], memory: MemoryRule
+    ) -> list[tuple[int, int, int]]:
+        """The first step, end and offset of the stays that grow in any of them, the last first."""
+        if not memory.grows:
+            return []
+        spans = zip(*map(self.stays.column, ("decode_from", "left", "offset")), strict=True)
+        found = (s for s in spans if bisect_left(indices, s[0]) < bisect_left(indices, s[1]))
+        return sorted(found, reverse=True)
+
+    def replay(self, indices: Sequence[int]) -> Iterator[StepRecord]:
+        """The steps with these indices, which must ascend."""
+        rerun = self._new_rerun(numbers_blocks=False)
+        for index in indices:
+            rerun.go_on_to(index, self.begins_ns(index))
+            yield rerun.record()
+
+    def all_steps(self) -> Iterator[StepRecord]:
+        return self.replay(range(self.steps))
+
+    def step(self, index: int) -> StepRecord:
+        return self._inside(index).record()
+
+    def explain(self, index: int) -> Explanation:
+        """What the scheduler did before this step, and who was left waiting."""
+        return self._inside(index).explanation(self.begins_ns(index - 1) if index else -1)
+
+    def block_tables(self, step: StepRecord) -> Mapping[int, Sequence[int]] | None:
+        """By request, for all that have a slot. None if the step lies too deep in a large run."""
+        state = self._inside(step.index).state
+        if not (state.pool and state.pool.follows_blocks):
+            return None
+        seated = {each.id: each for each in (*state.running, *state.padding)}
+        return {seat.request: state.pool.table(seated[seat.request]) for seat in step.seats}
+
+    def pool_state(self, step: StepRecord, below: int) -> PoolState | None:
+        """Of the blocks with ids below this one, since a pool may have millions.
+
+        It is None where `block_tables` is.
+        """
+        if (tables := self.block_tables(step)) is None:
+            return None
+        holders: dict[int, list[int]] = {}
+        for request, table in tables.items():
+            for block in _below(table, below):
+                holders.setdefault(block, []).append(request)
+        if not (cache := self._inside(step.index).state.cache):
+            return PoolState(holders, [], [])
+        return PoolState(holders, _below(cache.line, below), _below(cache.evicted or (), below))
+
+    def _inside(self, index: int) -> Rerun:
+        self._rerun.go_to(index, self.begins_ns(index))
+        return self._rerun
+
+    @cached_property
+    def _rerun(self) -> Rerun:
+        return self._new_rerun(numbers_blocks=True)
+
+    def _new_rerun(self, numbers_blocks: bool) -> Rerun:
+        # It must not hold the run itself: the cycle would delay freeing a large one.
+        scenario, batching, traffic = self.scenario, self.batching, self.traffic
+        playback = self.call_log and Playback(self.call_log)
+        order = arrival_order(traffic, self.rejected)
+
+        def begin() -> EventLoop:
+            scheduler = Loaded(playback, playback) if playback else scheduler_of(scenario, batching)
+            return EventLoop(traffic, order, Replica(scenario, batching, scheduler, numbers_blocks))
+
+        return Rerun(begin, self.ends_ns)
+
+
+def _steps_of(table: Table[Piece] | Table[Skip], request: int, within: range) -> list[int]:
+    rows = slice(table.count_below("step", within.start), table.count_below("step", within.stop))
+    is_own = map(request.__eq__, table.column("request")[rows])
+    return list(compress(table.column("step")[rows], is_own))
+
+
+def _broken_up(
+    steps: range, usual: State, others: Iterable[int], other: State
+) -> Iterator[tuple[State, int, int]]:
+    first = steps.start
+    for step in others:
+        yield usual, first, step
+        yield other, step, (first := step + 1)
+    yield usual, first, steps.stop
 
 
 def _below(blocks: Iterable[int], limit: int) -> list[int]:

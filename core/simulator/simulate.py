@@ -5,11 +5,14 @@ from collections.abc import Callable
 from batchlab.core.inputs.limits import COMMAND_LIMITS, Limits
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario, Setup
-from batchlab.core.simulator.fast.fast_run import run_fast
-from batchlab.core.simulator.loading import needs_plain_engine, scheduler_of
-from batchlab.core.simulator.plain_run import run_plainly
+from batchlab.core.simulator.call_log import CallRecorder
+from batchlab.core.simulator.event_loop import EventLoop, arrival_order
+from batchlab.core.simulator.loading import scheduler_of
+from batchlab.core.simulator.recorder import Recorder
+from batchlab.core.simulator.rejection import rejections
+from batchlab.core.simulator.replica import NEVER, Replica
 from batchlab.core.simulator.run import Run
-from batchlab.core.simulator.work import check_side
+from batchlab.core.simulator.run_size import check_side
 
 
 def simulate(
@@ -21,7 +24,32 @@ def simulate(
 ) -> Run:
     """`progress` is told now and then how many requests are done, of how many."""
     check_side(Setup(batching, batching, scenario), traffic, limits)
-    if needs_plain_engine(scenario, batching):
-        scheduler = scheduler_of(scenario, batching)
-        return run_plainly(scenario, batching, traffic, scheduler, limits, progress)
-    return run_fast(scenario, batching, traffic, limits, progress)
+    rejected, scheduler = rejections(scenario, batching, traffic), scheduler_of(scenario, batching)
+    order, replica = arrival_order(traffic, rejected), Replica(scenario, batching, scheduler)
+    recorder = (Recorder if scheduler.is_steady else CallRecorder)(
+        len(traffic), replica.timing, limits, lambda done: progress(done, len(order))
+    )
+    replica.state.observer, replica.state.name_of = recorder, traffic.name
+    EventLoop(traffic, order, replica).run_until(NEVER)
+    recorder.flush()
+    return Run(
+        scenario=scenario,
+        batching=batching,
+        scheduler=scheduler.function,
+        is_oracle=scheduler.is_oracle,
+        traffic=traffic,
+        rejected=rejected,
+        timing=replica.timing,
+        steps=replica.state.index,
+        duration_ns=replica.state.last_end_ns,
+        stretches=recorder.stretches,
+        pieces=recorder.pieces,
+        stays=recorder.stays,
+        evictions=recorder.evictions,
+        skips=recorder.skips,
+        start_ns=recorder.start_ns,
+        first_token_ns=recorder.first_token_ns,
+        finish_ns=recorder.finish_ns,
+        gaps=recorder.gaps,
+        call_log=recorder.log if isinstance(recorder, CallRecorder) else None,
+    )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, chain
 from operator import itemgetter, sub
-from typing import Generic, NamedTuple, TypeVar, cast, overload
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from batchlab.core.errors import TooLargeError
 
@@ -25,6 +25,13 @@ class Table(Generic[Row]):
         self._pages: list[list[bytes]] = []  # The older rows, a column at a time,
         self._page_ends: list[Row] = []  # with the last row of each page.
         self._cells = array("q")  # The rows after those.
+        # Whole rows, end to end, until the next flush: to pack many at once is much cheaper.
+        self.pending: list[int] = []
+
+    def flush(self) -> None:
+        if self.pending:
+            self.extend(self.pending)
+            self.pending.clear()
 
     def extend(self, cells: Sequence[int]) -> None:
         """Adds whole rows, given end to end."""
@@ -88,11 +95,7 @@ class _Column(Sequence[int]):
         older = (_cells_of(page[self._place]) for page in self._pages)
         return chain(chain.from_iterable(older), self._flat)
 
-    @overload
-    def __getitem__(self, index: int) -> int: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[int]: ...
-    def __getitem__(self, index: int | slice) -> int | list[int]:
+    def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
         page, row = divmod(range(len(self))[index], PAGE_ROWS)

@@ -20,10 +20,7 @@ class Decisions:
         return [Sentence(text=text, by_scheduler=lit) for texts, lit in parts for text in texts]
 
     def _before(self) -> Iterator[str]:
-        step = self._step
-        seated_before = self._run.step(step.index - 1).seats if step.index else []
-        stayed = {*self._states, *step.preempted}
-        if retired := [seat.request for seat in seated_before if seat.request not in stayed]:
+        if retired := self._run.retired_before(self._step.index):
             freed = words.counted(len(retired), "slot")
             yield f"{self._names(retired)} retired after the last step, freeing {freed}."
         if self._facts.arrived:
@@ -87,10 +84,11 @@ class Decisions:
         taken = words.counted(step.load.tokens, "token")
         yield f"One forward pass took in {taken} and emitted {emitted}."
         finished = [seat.request for seat in step.finished]
-        if facts.retired and self._run.batching == "static":
+        retired = self._run.retired_before(step.index + 1)
+        if retired and self._run.batching == "static":
             yield f"{self._names(finished)} finished, and so the whole batch retired."
-        elif facts.retired:
-            yield f"{self._names(facts.retired)} finished and retired at once."
+        elif retired:
+            yield f"{self._names(retired)} finished and retired at once."
         elif padding := self._in_state("padding") + finished:
             yield f"{self._names(padding)} finished, but will pad the batch until it is all done."
 

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from types import FrameType
 from typing import Any
@@ -55,6 +56,7 @@ def loop_of(run: Run) -> Loop:
     source, first = _source_of(run.scheduler)
     loop = Loop(lines=[code.rstrip() for code in source], ran=[], acted=[])
     own = range(first, first + len(source))
+    run = replace(run)  # A fresh copy has explained no step, so its scheduler is seen in each.
     for step in range(min(run.steps, MOST_TRACED_STEPS)):
         ran, calls = _traced(run, step)
         acted = {call.line for call in calls if call.file == run.scheduler.__code__.co_filename}

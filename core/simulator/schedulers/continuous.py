@@ -4,13 +4,15 @@ from batchlab.core.simulator.step import Request, Step
 
 
 def schedule(step: Step) -> None:
-    running = step.running
-    for request in running:
+    free_slots = step.free_slots
+    while not step.decode_all():  # Memory is short.
+        step.preempt(step.running[-1])
+    for request in step.prefilling:
         if make_room(step, request):
             step.give(request, step.room(request))
-    if step.running != running:
+    if step.free_slots > free_slots:
         return  # After preempting, admit no one.
-    for request in step.waiting:
+    for request in step.queue():
         if not fits(step, request):
             break
         step.admit(request)
@@ -26,7 +28,7 @@ def fits(step: Step, request: Request) -> bool:
 
 def make_room(step: Step, request: Request) -> bool:
     """Preempts the newest until it fits, or has gone itself."""
-    while request in step.running:
+    while request.running:
         blocks = step.blocks_for(request, step.room(request))
         if blocks <= step.free_blocks:
             return True

@@ -10,12 +10,13 @@ ORACLE = True
 
 
 def schedule(step: Step) -> None:
-    for request in step.running:
+    while not step.decode_all():
+        step.preempt(step.running[-1])
+    for request in step.prefilling:
         if make_room(step, request):
             step.give(request, step.room(request))
-    while step.waiting and step.free_slots:
-        shortest = min(step.waiting, key=lambda request: request.output_tokens - request.emitted)
-        if not fits(step, shortest):
+    for request in step.queue(key=lambda request: request.output_tokens - request.emitted):
+        if not fits(step, request):
             break
-        step.admit(shortest)
-        step.give(shortest, step.room(shortest))
+        step.admit(request)
+        step.give(request, step.room(request))

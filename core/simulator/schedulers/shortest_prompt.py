@@ -5,12 +5,13 @@ from batchlab.core.simulator.step import Step
 
 
 def schedule(step: Step) -> None:
-    for request in step.running:
+    while not step.decode_all():
+        step.preempt(step.running[-1])
+    for request in step.prefilling:
         if make_room(step, request):
             step.give(request, step.room(request))
-    while step.waiting and step.free_slots:
-        shortest = min(step.waiting, key=lambda request: request.prompt_tokens)
-        if not fits(step, shortest):
+    for request in step.queue(key=lambda request: request.prompt_tokens):
+        if not fits(step, request):
             break
-        step.admit(shortest)
-        step.give(shortest, step.room(shortest))
+        step.admit(request)
+        step.give(request, step.room(request))

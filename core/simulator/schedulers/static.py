@@ -5,14 +5,15 @@ from batchlab.core.simulator.step import Request, Step
 
 def schedule(step: Step) -> None:
     if not step.running:
-        for request in step.waiting:
+        for request in step.queue():
             if not fits(step, request):
                 break
             step.admit(request)
-    for request in step.running:
-        if not step.room(request):
+    step.decode_all()
+    for request in step.prefilling:
+        if not (tokens := step.room(request)):
             break
-        step.give(request, step.room(request))
+        step.give(request, tokens)
 
 
 def fits(step: Step, request: Request) -> bool:

@@ -6,12 +6,13 @@ from batchlab.core.simulator.step import Step
 
 def schedule(step: Step) -> None:
     if not step.running:
-        for request in step.waiting:
+        for request in step.queue():
             if not fits(step, request):
                 break
             step.admit(request)
-    prefilling = [each for each in step.running if not each.decoding]
-    for request in prefilling or step.running:
-        if not step.room(request):
+    if not step.prefilling:
+        step.decode_all()
+    for request in step.prefilling:
+        if not (tokens := step.room(request)):
             break
-        step.give(request, step.room(request))
+        step.give(request, tokens)

@@ -141,7 +141,7 @@ def test_a_sweep_does_not_name_a_side_by_a_value_that_it_changes(run):
     ],
 )
 def test_what_is_too_large_is_refused_before_anything_runs(run, monkeypatch, words, message):
-    monkeypatch.setattr(simulate, "run_fast", lambda *_: pytest.fail("A side was run."))
+    monkeypatch.setattr(simulate, "Replica", lambda *_: pytest.fail("A side was run."))
     status, out, err = run(*words.split())
     assert (status, out) == (2, "")
     assert message in err

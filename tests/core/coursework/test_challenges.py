@@ -64,8 +64,8 @@ def test_a_better_solution_scores_more():
     [
         ("ORACLE = True", 1, "sets ORACLE"),
         ("from batchlab.core.simulator.schedulers.shortest_job import *", None, "sets ORACLE"),
-        ("def length(request): return request._job.output_tokens", 1, "may not use _job"),
-        ("def peek(step): return getattr(step, '_server')", 1, "may not use _server"),
+        ("def length(request): return request._request_state", 1, "may not use _request_state"),
+        ("def peek(step): return getattr(step, '_replica')", 1, "may not use _replica"),
         ("from batchlab.core import Scenario", 1, "may not use batchlab.core.Scenario"),
         ("import batchlab", 1, "may not use batchlab,"),
         ("def broken(:", 1, "Python cannot read this line"),

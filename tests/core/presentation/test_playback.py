@@ -140,4 +140,4 @@ def test_the_static_loop_runs_its_admissions_only_between_batches():
             return [step for step, lines in enumerate(loop[field]) if line in lines]
 
         assert steps("acted", "step.admit") == admitting
-        assert steps("ran", "in step.waiting") == list(looking)
+        assert steps("ran", "in step.queue") == list(looking)

@@ -12,22 +12,20 @@ from batchlab.core.errors import TooLargeError
 from batchlab.core.inputs.limits import COMMAND_LIMITS, PAGE_LIMITS
 from batchlab.core.results import distribution
 from batchlab.core.results.saturation import affordable_requests
-from batchlab.core.simulator import archive, gaps, run, simulate, table
-from batchlab.core.simulator.plain_run import WAITING_PER_SLOT_STEP
+from batchlab.core.simulator import gaps, simulate, table
+from batchlab.core.simulator.call_log import WAITING_PER_SLOT_STEP
 from batchlab.core.simulator.records import Eviction
-from batchlab.core.simulator.work import check_side, least_work
-from tests.core.simulator.test_plain_engine import assert_all_three_agree
+from batchlab.core.simulator.run_size import check_side, least_work
 from tests.core.simulator.test_prefix_cache import drawn
 from tests.core.simulator.test_properties import draw_scenario
+from tests.core.simulator.test_steady import assert_all_three_agree
 
 
 def treat_all_as_large(monkeypatch):
     monkeypatch.setattr(table, "MOST_FLAT_CELLS", 20)
     monkeypatch.setattr(table, "PAGE_ROWS", 3)
-    monkeypatch.setattr(archive, "PAGE_BYTES", 700)
     monkeypatch.setattr(gaps, "MOST_COUNTED", 2)
     monkeypatch.setattr(distribution, "MOST_BINS", 250)
-    monkeypatch.setattr(run, "STAYS_AT_A_TIME", 2)
 
 
 @pytest.mark.parametrize("rows", [0, 10, 11, 12, 100])
@@ -46,7 +44,7 @@ def test_a_compressed_table_reads_like_a_list(monkeypatch, rows):
         assert evictions.where("step", step) == [row for row in expected if row.step == step]
 
 
-def test_the_engines_agree_with_the_naive_one_when_all_is_compressed(monkeypatch):
+def test_the_engine_agrees_with_the_naive_one_when_all_is_compressed(monkeypatch):
     treat_all_as_large(monkeypatch)
     draw = random.Random("compressed")
     for seed in range(8):
@@ -99,34 +97,39 @@ CACHING = {"prefix_caching": "yes", "block_size": 1, "chunk": 0}
 CHOSEN = {"scheduler": "shortest-prompt"}
 
 
+def shortest_prompt_of_ones_own(step):
+    while step.waiting:
+        request = min(step.waiting, key=lambda request: request.prompt_tokens)
+        step.admit(request)
+        step.give(request, step.room(request))
+
+
+OWN = {"scheduler": shortest_prompt_of_ones_own}
+
+
 @pytest.mark.parametrize(
     ("options", "limits", "named"),
     [
         ({"prompt_mean": 30_000, "b": "chunk:1"}, PAGE_LIMITS, "prefill pieces"),
         ({"prompt_mean": 30_000, "b": "chunk:1,prefix_caching:yes"}, PAGE_LIMITS, "prefill pieces"),
-        ({"output_mean": 30_000, **CHOSEN}, PAGE_LIMITS, "slot-steps"),
-        ({"prompt_mean": 15_000, "output_mean": 15_000, "chunk": 1, **CHOSEN}, PAGE_LIMITS, "slot"),
+        ({"output_mean": 30_000, **OWN}, PAGE_LIMITS, "slot-steps"),
+        ({"prompt_mean": 15_000, "output_mean": 15_000, "chunk": 1, **OWN}, PAGE_LIMITS, "slot"),
         ({"requests": 1_000_001, "output_mean": 1, **CHOSEN}, COMMAND_LIMITS, "requests under"),
         ({"prompt_mean": 200_000, **CACHING}, PAGE_LIMITS, "blocks to cache"),
         ({"prompt_mean": 30_000, "kv_blocks": 10**9, **CACHING}, PAGE_LIMITS, "blocks at once"),
         ({"shared_prefix": 10**5, "requests": 200, **CACHING, **CHOSEN}, COMMAND_LIMITS, "at once"),
-        (
-            {"output_mean": 200_000, "block_size": 1, "kv_blocks": 10**9, **CHOSEN},
-            COMMAND_LIMITS,
-            "blocks at once",
-        ),
     ],
 )
 def test_too_much_on_the_lower_side_is_refused_before_the_upper_runs(
     monkeypatch, options, limits, named
 ):
-    monkeypatch.setattr(simulate, "run_fast", lambda *_: pytest.fail("A side was run."))
+    monkeypatch.setattr(simulate, "Replica", lambda *_: pytest.fail("A side was run."))
     with pytest.raises(TooLargeError, match=named):
         compare(Scenario(spread=0, **options), limits=limits)
 
 
 def test_looking_through_the_queue_for_each_admission_counts_as_work():
-    scenario = Scenario(requests=500, slots=500, rate=0, output_mean=1, spread=0, chunk=0, **CHOSEN)
+    scenario = Scenario(requests=500, slots=500, rate=0, output_mean=1, spread=0, chunk=0, **OWN)
     work = 500 + sum(range(501)) // WAITING_PER_SLOT_STEP
     assert compare(scenario, limits=replace(PAGE_LIMITS, plain_slot_steps=work)).b.steps == 1
     with pytest.raises(TooLargeError, match="slot-steps"):

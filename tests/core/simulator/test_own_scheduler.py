@@ -20,7 +20,7 @@ from batchlab.core.presentation.views.inspect import inside
 from batchlab.core.simulator.schedulers import BUILT_IN, continuous
 from tests.core.simulator.test_properties import draw_scenario
 from tests.servers import DATA
-from tests.simulator_helpers import all_tables, batches, listed, recorded
+from tests.simulator_helpers import all_tables, batches, detail, listed, recorded
 
 FIRST_COME = inspect.getsource(continuous)
 
@@ -60,6 +60,40 @@ def test_a_copy_of_first_come_gives_a_recording_of_vllm():
     scenario, expected = recorded(DATA / "vllm-schedules" / "kv-tiny-pool.json")
     steps = batches(scenario.replace(scheduler=source(FIRST_COME)))
     assert [[*map(list, step.items())] for step in steps] == [s["scheduled"] for s in expected]
+
+
+ONE_BY_ONE = """
+from batchlab.core.simulator.schedulers.continuous import fits, make_room
+
+def schedule(step):
+    running = step.running
+    for request in running:
+        if make_room(step, request):
+            step.give(request, step.room(request))
+    if step.running != running:
+        return
+    for request in step.waiting:
+        if not fits(step, request):
+            break
+        step.admit(request)
+        step.give(request, step.room(request))
+"""
+
+
+@pytest.mark.parametrize("folder", ["vllm-schedules", "vllm-prefix-schedules"])
+def test_a_file_that_serves_one_request_at_a_time_gives_vllms_recordings(folder):
+    for path in sorted((DATA / folder).glob("*.json")):
+        scenario, expected = recorded(path)
+        steps = detail(scenario.replace(scheduler=source(ONE_BY_ONE)))["schedule"]
+        assert [{key: step[key] for key in expected[0]} for step in steps] == expected
+
+
+def test_a_scheduler_is_not_run_again_to_look_inside_a_step(capsys):
+    text = ONE_BY_ONE.replace("    running =", "    print('asked')\n    running =")
+    comparison = compare(Scenario(preset="tight-memory", scheduler=source(text)))
+    told = inside(comparison, Settings(step=21))["decisions"][0]["text"]
+    assert told.startswith("A needed 1 more KV block, and none was free. C was preempted")
+    assert capsys.readouterr().out.count("asked") == comparison.b.steps
 
 
 def test_a_scenario_holds_the_files_content_and_its_json_gives_it_again(path):
@@ -242,8 +276,8 @@ def test_a_run_that_keeps_stepping_but_gets_nowhere_is_stopped():
 @pytest.mark.parametrize(
     "limit", ["requests", "output_tokens", "prefill_pieces", "plain_slot_steps"]
 )
-def test_the_limits_hold_on_the_plain_engine(limit):
-    side = {"scheduler": "shortest-prompt"}
+def test_the_limits_hold_for_a_file(limit):
+    side = {"scheduler": source(FIRST_COME)}
     scenario = Scenario(listed=",".join(["0:9:1"] * 3), chunk=1, a=side, b=side)
     most = 2 if limit in ("requests", "output_tokens") else 26
     assert compare(scenario, limits=replace(PAGE_LIMITS, **{limit: most + 1})).b.completed == 3

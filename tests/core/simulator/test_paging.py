@@ -2,8 +2,8 @@ import pytest
 
 from batchlab.core import Scenario, compare
 from batchlab.core.presentation.views.batch import tables_of
-from batchlab.core.simulator.fast import block_history
-from batchlab.core.simulator.pool import BlockTable
+from batchlab.core.simulator.memory import pool
+from batchlab.core.simulator.memory.pool import BlockTable
 from tests.simulator_helpers import all_tables, tables_at
 
 SCENARIOS = [
@@ -71,14 +71,14 @@ def test_no_block_moves_late_in_a_long_run():
         assert all(after[r][: len(before[r])] == before[r][:] for r in staying)
 
 
-def test_a_history_answers_in_any_order_and_says_when_it_cannot(monkeypatch):
+def test_a_run_answers_in_any_order_and_says_when_it_cannot(monkeypatch):
     in_order, jumping, limited = (
         compare(Scenario(preset="tight-memory")).runs["continuous"] for _ in range(3)
     )
     expected = all_tables(in_order)
     for index in (70, 3, 105, 21):
         assert tables_at(jumping, index) == expected[index]
-    monkeypatch.setattr(block_history, "MOST_EXTENTS", 10)
+    monkeypatch.setattr(pool, "MOST_EXTENTS", 10)
     step, tables = tables_at(limited, 70)
     assert tables is None
     renumbered = tables_of(limited, step).values()
@@ -86,7 +86,9 @@ def test_a_history_answers_in_any_order_and_says_when_it_cannot(monkeypatch):
 
 
 def test_a_table_indexes_like_a_tuple():
-    table, plain = BlockTable((range(4, 7), range(1, 3)), 5), (4, 5, 6, 1, 2)
+    table, plain = BlockTable(), (4, 5, 6, 1, 2)
+    for start, stop in ((4, 6), (6, 7), (1, 3)):
+        table.add(start, stop)
     assert [table[index] for index in range(-5, 5)] == [*plain, *plain]
     for cut in (slice(2, 4), slice(99), slice(-2, None), slice(None, None, -2)):
         assert table[cut] == plain[cut]

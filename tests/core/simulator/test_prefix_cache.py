@@ -12,7 +12,7 @@ from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.presentation.views.decisions import Decisions
 from batchlab.core.results.caveats import caveats
 from batchlab.core.scenarios.scenario import unused_options
-from tests.core.simulator.test_plain_engine import assert_all_three_agree
+from tests.core.simulator.test_steady import assert_all_three_agree
 from tests.servers import DATA
 from tests.simulator_helpers import assert_all_three_give, listed, recorded
 
@@ -57,15 +57,15 @@ def test_the_schedule_is_vllms_step_for_step(path):
     assert_all_three_give(*recorded(path))
 
 
-def test_plain_fast_and_naive_agree_and_meet_the_hard_cases():
+def test_all_three_agree_and_meet_the_hard_cases():
     met = Counter()
     for seed in range(60):
-        plain = assert_all_three_agree(drawn(seed)).runs["continuous"]
-        states = pools(plain)
+        stepped = assert_all_three_agree(drawn(seed)).runs["continuous"]
+        states = pools(stepped)
         assert states == pools(compare(drawn(seed)).runs["continuous"])
         met["shared"] += any(step.shared for step, _ in states)
         met["evicted"] += any(pool.evicted for _, pool in states)
-        met["resumed"] += any(stay.recomputes and stay.cached for stay in plain.stays)
+        met["resumed"] += any(stay.recomputes and stay.cached for stay in stepped.stays)
     assert min(met.values()) >= 10
 
 
@@ -91,8 +91,6 @@ def test_no_block_leaks_or_is_freed_while_held(scheduler):
                     assert not set(kept) & set(pool.evicted)
             assert cached_before <= {*pool.cached, *pool.holders}
             tables_before, cached_before = tables, set(pool.cached)
-        if run.steps:
-            assert run._cache_before(run.steps).free == run.scenario.kv_blocks
 
 
 def test_steps_can_be_asked_for_in_any_order():

@@ -7,8 +7,8 @@ import pytest
 
 from batchlab.core import compare
 from batchlab.core.presentation.views.decisions import Decisions
-from tests.core.simulator.test_plain_engine import assert_all_three_agree
 from tests.core.simulator.test_properties import assert_equals_naive
+from tests.core.simulator.test_steady import assert_all_three_agree
 from tests.servers import DATA
 from tests.simulator_helpers import assert_all_three_give, listed, recorded
 
@@ -52,7 +52,7 @@ def test_the_three_simulators_agree_where_memory_is_tight_and_meet_every_rule():
     assert not met["choice"]
 
 
-def test_the_fast_engine_equals_the_naive_one_through_many_preemptions():
+def test_the_engine_equals_the_naive_one_through_many_preemptions():
     draw = random.Random("many")
     reports = [assert_equals_naive(crowded(draw)) for _ in range(60)]
     assert sum(report["continuous"]["preemptions"] for report in reports) > 25

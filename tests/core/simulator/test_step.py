@@ -96,3 +96,28 @@ def test_a_request_is_read_only_and_hides_the_length_of_its_answer():
     assert not hasattr(first, "output_tokens")
     with pytest.raises(AttributeError):
         first.wants = 1
+
+
+def test_decode_all_serves_those_that_have_no_token_yet_and_a_stalled_request_keeps_its_gap():
+    def schedule(step):
+        for request in step.queue(key=lambda request: request.prompt_tokens):
+            step.admit(request)
+        for request in step.prefilling:
+            step.give(request, step.room(request))
+        newest = step.running[-1]
+        if newest.decoding:
+            step.give(newest, 1)
+        if newest.emitted != 1 or not newest.decoding:
+            assert step.decode_all()
+            assert not any(map(step.room, step.running))
+
+    run = run_with(schedule, listed="0:9:3,0:4:3", timing="flat")
+    batches = [[seat.request for seat in step.scheduled] for step in run.all_steps()]
+    assert batches == [[1, 0], [0], [0, 1], [1]]
+    assert [phase.state for phase in run.phases(run.stays[1])] == [
+        "prefill",
+        "stalled",
+        "generating",
+    ]
+    step_ns = run.ends_ns[0]
+    assert run.gaps.counts == {step_ns: 3, 2 * step_ns: 1}

@@ -2,7 +2,6 @@ import pytest
 
 from batchlab.core import Scenario
 from batchlab.core.inputs.hardware import GPUS, MODELS, base_step_ns
-from batchlab.core.simulator.clock import Clock
 from batchlab.core.simulator.timing import Load, timing_for
 from benchmarks import calibration
 from tests import naive
@@ -52,7 +51,7 @@ def test_a_mixed_step_costs_what_the_formulas_say(name, model):
 def test_a_stretch_of_decodes_is_timed_like_its_steps(name, count):
     scenario = Scenario(timing=name)
     expected = [naive.step_cost(scenario, [(5 + step, 1)] * count)[0] for step in range(200)]
-    assert Clock.of(scenario).decode_steps_ns(count, 5 * count, 200) == expected
+    assert timing_for(scenario).decode_steps_ns(count, 5 * count, 200) == expected
 
 
 @pytest.mark.skipif(

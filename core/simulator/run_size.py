@@ -1,6 +1,6 @@
-"""How much work a run is sure to be, so that one past a limit is refused before it starts.
+"""How large a run is sure to be, so that one past a limit is refused before it starts.
 
-What preemptions and stalls add cannot be told beforehand. The engines count that as they go.
+What preemptions and stalls add cannot be told beforehand. The recorder counts that as it goes.
 """
 
 from collections.abc import Sequence
@@ -8,11 +8,13 @@ from heapq import nlargest
 from operator import add
 from typing import NamedTuple
 
+from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.limits import Limits
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario, Setup, unused_options
-from batchlab.core.simulator.loading import needs_plain_engine
-from batchlab.core.simulator.memory import prefill_limit, rejections
+from batchlab.core.simulator.loading import function_of, is_steady
+from batchlab.core.simulator.rejection import prefill_limit, rejections
+from batchlab.core.simulator.schedulers import scheduler_for
 
 LISTINGS_PER_BLOCK = 6  # So many entries in requests' tables take as much memory as a kept block.
 
@@ -36,8 +38,8 @@ def check_options(scenario: Scenario, limits: Limits) -> None:
     if "output_mean" not in unused_options(scenario):
         tokens = round(scenario.requests * scenario.output_mean)
         limits.check(output_tokens=tokens)
-        if any(needs_plain_engine(side.scenario, side.batching) for side in scenario.sides):
-            limits.check(plain_requests=scenario.requests, plain_slot_steps=tokens)
+        for side in filter(_has_chosen_scheduler, scenario.sides):
+            _check_chosen(side, limits, scenario.requests, tokens)
 
 
 def traffic_within(scenario: Scenario, limits: Limits) -> Traffic:
@@ -47,22 +49,17 @@ def traffic_within(scenario: Scenario, limits: Limits) -> Traffic:
 
 def check_side(side: Setup, traffic: Traffic, limits: Limits) -> None:
     scenario, work = side.scenario, least_work(side, traffic)
-    is_plain = needs_plain_engine(scenario, side.batching)
     limits.check(output_tokens=work.output_tokens, prefill_pieces=work.prefill_pieces)
-    if is_plain:
-        limits.check(plain_requests=len(traffic), plain_slot_steps=work.slot_steps)
+    if is_chosen := _has_chosen_scheduler(side):
+        _check_chosen(side, limits, len(traffic), work.slot_steps)
     if side.caches:
         tokens = list(map(add, traffic.prompt_tokens, traffic.output_tokens))
         named = sum(tokens) // scenario.block_size
         # A chosen scheduler may look up every waiting request, and the engine's rule only one.
-        looked_up = tokens if is_plain else nlargest(scenario.slots + 1, tokens)
+        looked_up = tokens if is_chosen else nlargest(scenario.slots + 1, tokens)
         listed = sum(looked_up) // scenario.block_size
         kept = max(min(scenario.kv_blocks, named), listed // LISTINGS_PER_BLOCK)
         limits.check(named_blocks=named, kept_blocks=kept)
-    elif is_plain:
-        # Blocks that a request takes together are kept as one.
-        taken = work.output_tokens // scenario.block_size + work.prefill_pieces
-        limits.check(kept_blocks=min(scenario.kv_blocks, taken))
 
 
 def least_work(side: Setup, traffic: Traffic) -> Work:
@@ -76,3 +73,13 @@ def least_work(side: Setup, traffic: Traffic) -> Work:
         prompts = [own - sum(n for _, n in traffic.prefix(r)) for r, own in enumerate(prompts)]
     pieces = longest and served(prompts) // longest
     return Work(len(traffic) - len(rejected), served(traffic.output_tokens), pieces)
+
+
+def _has_chosen_scheduler(side: Setup) -> bool:
+    own_rule = scheduler_for(side.batching, ENGINES[side.scenario.engine].prefill_first)
+    return function_of(side.scenario, side.batching) is not own_rule
+
+
+def _check_chosen(side: Setup, limits: Limits, requests: int, slot_steps: int) -> None:
+    is_asked_every_step = not is_steady(side.scenario, side.batching)
+    limits.check(plain_requests=requests, plain_slot_steps=slot_steps * is_asked_every_step)

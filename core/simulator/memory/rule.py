@@ -1,0 +1,34 @@
+"""How many blocks of the KV cache a request takes."""
+
+from batchlab.core.inputs.engines import ENGINES
+from batchlab.core.scenarios.scenario import Scenario
+
+
+class MemoryRule:
+    """A request's memory either grows with its tokens, or is all reserved when it is admitted."""
+
+    def __init__(self, scenario: Scenario, batching: str) -> None:
+        scheme = ENGINES[scenario.engine].memory
+        self.block_size = scenario.block_size
+        self.grows = scheme == "grow" and batching == "continuous"
+        self.is_shared_equally = scheme == "equal shares"
+        self.most_blocks = scenario.kv_blocks // (scenario.slots if self.is_shared_equally else 1)
+        self._max_output = scenario.max_output
+
+    def blocks_for(self, tokens: int) -> int:
+        """The blocks that hold this many tokens: the quotient, rounded up."""
+        return -(-tokens // self.block_size)
+
+    def limit(self, output_tokens: int) -> int:
+        """The longest that the server expects an answer to be."""
+        return output_tokens if output_tokens > self._max_output else self._max_output
+
+    def need(self, prompt_tokens: int, output_tokens: int) -> int:
+        """The blocks of a full answer. Its last token is never fed back, so it needs no room."""
+        return -(-(prompt_tokens + self.limit(output_tokens) - 1) // self.block_size)
+
+    def reservation(self, prompt_tokens: int, output_tokens: int) -> int:
+        """The blocks taken at admission and kept to the end. Memory that grows reserves none."""
+        if self.is_shared_equally:
+            return self.most_blocks
+        return 0 if self.grows else self.need(prompt_tokens, output_tokens)

@@ -1,0 +1,119 @@
+"""Writes down what a replica does, in the tables of a run. They follow events, not tokens."""
+
+from collections.abc import Callable
+
+from batchlab.core.inputs.limits import Limits
+from batchlab.core.simulator.gaps import Gaps
+from batchlab.core.simulator.records import Eviction, Piece, Skip, Stay, Stretch
+from batchlab.core.simulator.requests import RequestState
+from batchlab.core.simulator.state import Observer, ReplicaState
+from batchlab.core.simulator.table import Table
+from batchlab.core.simulator.timing import Timing
+
+FLUSH_AT = 256 * len(Stretch._fields)  # Cells.
+
+
+class Recorder(Observer):
+    def __init__(
+        self, requests: int, timing: Timing, limits: Limits, progress: Callable[[int], None]
+    ) -> None:
+        super().__init__()
+        self.stretches, self.pieces, self.stays = Table(Stretch), Table(Piece), Table(Stay)
+        self.evictions, self.skips, self.gaps = Table(Eviction), Table(Skip), Gaps(timing)
+        self.start_ns: list[int | None] = [None] * requests
+        self.first_token_ns: list[int | None] = [None] * requests
+        self.finish_ns: list[int | None] = [None] * requests
+        self._limits, self._progress = limits, progress
+        self._released = self._done = self._kv_tokens = 0
+        # A decoding request's last token came with the last tick, unless it is listed here.
+        self._last_tick_ns = 0
+        self._out_of_step: dict[RequestState, int] = {}
+        self._victims_last_ns: dict[RequestState, int] = {}
+
+    def repeated(self, replica: ReplicaState, steps_ns: list[int]) -> None:
+        decoders = replica.decoders
+        self.gaps.add_steps(steps_ns, decoders.count, decoders.cached + decoders.count)
+
+    def ran(self, replica: ReplicaState) -> None:
+        batch, decoders, now_ns = replica.batch, replica.decoders, replica.now_ns
+        decodes, repeats, cached = batch.decodes, batch.repeats, 0
+        kv_tokens = self._kv_tokens + (repeats + 1) * decodes
+        if decodes:
+            cached = decoders.cached - repeats * decodes
+            if batch.skipped or self._out_of_step:
+                cached -= self._bring_into_step(replica)
+            else:
+                self.gaps.add(batch.start_ns + batch.first_ns - self._last_tick_ns, decodes)
+            self._last_tick_ns = now_ns
+        for request, tokens in batch.pieces:
+            kv_tokens += tokens
+            emits = tokens == request.wants
+            self.pieces.pending.extend((replica.index, request.id, request.offset, tokens, emits))
+            if not emits:
+                continue
+            if self.first_token_ns[request.id] is None:
+                self.first_token_ns[request.id] = now_ns
+            else:
+                self.gaps.add(now_ns - self._victims_last_ns.pop(request))
+            if not decodes and request.emitted + 1 < request.output_tokens:
+                self._out_of_step[request] = now_ns
+        self._kv_tokens = kv_tokens
+        if cache := replica.cache:
+            kv_tokens += cache.hit_tokens - cache.shared * replica.memory.block_size
+        rows, prefills = self.stretches.pending, len(batch.pieces)
+        rows += (
+            replica.index - repeats, repeats + 1, batch.start_ns, now_ns, batch.last_ns,
+            decoders.tick - repeats, decodes, cached, prefills,
+            len(replica.running) - decodes - prefills, len(replica.padding),
+            replica.free_blocks, kv_tokens,
+        )  # fmt: skip
+        if len(rows) > FLUSH_AT:
+            self.flush()
+            # Recomputing after preemptions adds pieces that could not be counted beforehand.
+            self._limits.check(prefill_pieces=len(self.pieces))
+            self._progress(self._done)
+
+    def _bring_into_step(self, replica: ReplicaState) -> int:
+        """Adds the gaps of a step whose decodes differ in them. Gives the skipped ones' tokens."""
+        batch, in_step = replica.batch, replica.batch.decodes
+        end_ns, out_of_step, self._out_of_step = (
+            batch.start_ns + batch.first_ns,
+            self._out_of_step,
+            {},
+        )
+        skipped_tokens = 0
+        for request in batch.skipped:
+            self.skips.pending += (replica.index, request.id)
+            self._out_of_step[request] = out_of_step.pop(request, self._last_tick_ns)
+            skipped_tokens += request.computed
+        for last_ns in out_of_step.values():
+            self.gaps.add(end_ns - last_ns)
+        if in_step > len(out_of_step):
+            self.gaps.add(end_ns - self._last_tick_ns, in_step - len(out_of_step))
+        return skipped_tokens
+
+    def released(self, replica: ReplicaState, request: RequestState, preempted: bool) -> None:
+        now = replica.index
+        self.stays.pending += (
+            self._released, request.id, request.slot, request.admitted, request.left or now, now,
+            preempted, request.furthest is not None, request.hits, request.decode_from or now,
+            request.offset - replica.decoders.tick,
+        )  # fmt: skip
+        self._released += 1
+        self._kv_tokens -= request.offset
+        if self.start_ns[request.id] is None and now > request.admitted:
+            self.start_ns[request.id] = request.admitted_ns
+        if request.left:
+            self.finish_ns[request.id] = request.left_ns
+            self._done += 1
+        else:
+            last_ns = self._out_of_step.pop(request, self._last_tick_ns)
+            if preempted:
+                self.evictions.pending += (now, request.id)
+                if request.decode_from:
+                    self._victims_last_ns[request] = last_ns
+
+    def flush(self) -> None:
+        """Brings the tables up to date."""
+        for table in (self.stretches, self.pieces, self.stays, self.evictions, self.skips):
+            table.flush()

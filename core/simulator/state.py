@@ -1,0 +1,149 @@
+"""What a replica keeps track of: the clock, the queue, the slots, the KV pool and the batch."""
+
+from collections import deque
+from collections.abc import Callable, Collection
+from heapq import heappush
+from typing import Any
+
+from batchlab.core.scenarios.scenario import Scenario, Setup
+from batchlab.core.simulator.memory.pool import NumberedPool
+from batchlab.core.simulator.memory.prefix_cache import PrefixCache
+from batchlab.core.simulator.memory.rule import MemoryRule
+from batchlab.core.simulator.ranked_queue import RankedQueue
+from batchlab.core.simulator.records import Action, Refusal, Shortage
+from batchlab.core.simulator.requests import Decoders, RequestState
+
+
+class Batch:
+    """One step, as far as the scheduler has built it, and then while it is under way."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        no_limit = 2 * scenario.kv_blocks * scenario.block_size  # No step comes near that.
+        self._limits = scenario.chunk or no_limit, scenario.token_budget or no_limit
+        self.start_ns = 0
+        self.first_ns = self.last_ns = 0  # How long it takes at first, and when last repeated.
+        self.clear()
+
+    def clear(self) -> None:
+        self.prefill_left, self.tokens_left = self._limits
+        self.tokens: dict[RequestState, int] = {}  # In order of giving.
+        self.pieces: list[tuple[RequestState, int]] = []  # The prefills among those.
+        self.decodes = self.preemptions = self.repeats = 0
+        self.decodes_all = False  # If so, the decodes come first, and are not listed in `tokens`.
+        self.skipped: Collection[RequestState] = ()  # Those left out, if only some decode.
+        self.shortage: Shortage | None = None  # The last that the scheduler found since a call.
+
+
+class Observer:
+    """It is told what happens on a replica. This one takes no notice."""
+
+    def __init__(self, hears_calls: bool = False) -> None:
+        self.hears_calls = hears_calls  # To be told of each call of the scheduler's is slow.
+
+    def called(
+        self, replica: "ReplicaState", action: Action, request: RequestState, amount: int
+    ) -> None:
+        """`amount` is as in a `Call`."""
+
+    def explained(self, refusal: Refusal) -> None:
+        """The scheduler says why it admits no one else."""
+
+    def repeated(self, replica: "ReplicaState", steps_ns: list[int]) -> None:
+        """The batch under way is about to run for these further steps."""
+
+    def ran(self, replica: "ReplicaState") -> None:
+        """The batch's last step ends now, and its tokens are about to come out."""
+
+    def released(self, replica: "ReplicaState", request: RequestState, preempted: bool) -> None:
+        """It is about to give up its slot and its blocks."""
+
+
+class ReplicaState:
+    def __init__(self, scenario: Scenario, batching: str, numbers_blocks: bool) -> None:
+        self.memory = MemoryRule(scenario, batching)
+        self.free_blocks = scenario.kv_blocks
+        self.cache: PrefixCache | None = None
+        if Setup(batching, batching, scenario).caches:
+            self.cache = PrefixCache(scenario.kv_blocks, scenario.block_size)
+        # Without a pool, blocks are only counted.
+        self.pool = self.cache or (NumberedPool(scenario.kv_blocks) if numbers_blocks else None)
+        self.splits_prompts = scenario.split_prompts == "yes"
+        self.observer = Observer()
+        self.name_of: Callable[[int], str] = str  # What a message calls a request.
+        self.tells_lengths = False  # Whether the scheduler is an oracle.
+        self.now_ns = self.last_end_ns = 0
+        self.index = 0  # Of the step that is being built, or is under way.
+        self.turns = 0  # How often the scheduler has been asked.
+        self.batch = Batch(scenario)
+        self.free_slots = list(range(scenario.slots))  # A heap, so that the lowest comes first.
+        self.waiting: deque[RequestState] | RankedQueue = deque()
+        self.victims_go_last = False  # Whether the scheduler sends them to the back of it.
+        # These two are in order of admission, and give what the scheduler is shown of each.
+        self.running: dict[RequestState, Any] = {}
+        self.prefilling: dict[RequestState, Any] = {}
+        self.decoders = Decoders(scenario.block_size)  # The rest of those that are running.
+        self.padding: list[RequestState] = []  # Finished, but still in their slots.
+        self.departed: list[int] = []  # The ids that stopped running for good since the last call.
+        # The scheduler's tuples are slow to make, so each is kept until it is out of date.
+        self.shown_waiting: tuple[Any, ...] | None = None
+        self.shown_running: tuple[Any, ...] | None = None
+        self.queue_read = 0  # The waiting requests that it was shown, anew after each change.
+
+    def given(self, request: RequestState) -> int:
+        """Its tokens in the batch."""
+        if self.batch.decodes_all and request.decoders:
+            return 1
+        return self.batch.tokens.get(request, 0)
+
+    def blocks_of(self, request: RequestState) -> int:
+        if request not in self.running:
+            return 0
+        return request.reserved or self.memory.blocks_for(request.computed + self.given(request))
+
+    def open_blocks(self, later: int, ticks: int) -> None:
+        """Tells the pool who takes the blocks that `Decoders.blocks_for` counts."""
+        if not (self.pool and self.pool.follows_blocks):
+            return
+        for ahead in range(later, later + ticks):
+            for request in self.decoders.opening(ahead):
+                self.pool.grow(request, 1, request.computed + ahead + 1)
+
+    def take_at_admission(self, request: RequestState) -> None:
+        """Its reservation, or its hits in the prefix cache. Those that others hold cost nothing."""
+        if cache := self.cache:
+            shared = cache.shared
+            request.offset = request.hits = cache.hold_hits(request)
+            request.wants -= request.hits
+            self.free_blocks -= request.hits // self.memory.block_size - (cache.shared - shared)
+        elif self.pool:
+            self.pool.grow(request, request.reserved, 0)
+
+    def interrupt(self, request: RequestState, preempted: bool) -> None:
+        """An unfinished request stops running."""
+        del self.running[request]
+        self.shown_running = None
+        if request.decoders:
+            self.decoders.remove(request)
+        else:
+            del self.prefilling[request]
+        self.release(request, preempted)
+
+    def release(self, request: RequestState, preempted: bool = False) -> None:
+        """One that no longer runs gives up its slot and its blocks."""
+        self.observer.released(self, request, preempted)
+        heappush(self.free_slots, request.slot)
+        self.free_blocks += request.reserved or -(-request.offset // self.memory.block_size)
+        if self.pool:
+            shared = self.pool.shared
+            self.pool.release(request)
+            self.free_blocks -= shared - self.pool.shared  # Others still hold these.
+
+    def evict(self, request: RequestState) -> None:
+        """It keeps the tokens that it has emitted, but not their cache, and waits again."""
+        self.interrupt(request, preempted=True)
+        request.furthest = max(request.furthest or 0, request.offset)
+        request.wants, request.offset = request.offset + request.wants, 0
+        request.is_waiting = True
+        self.waiting.appendleft(request)
+        self.shown_waiting = None
+        self.batch.preemptions += 1
