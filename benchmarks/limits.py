@@ -20,6 +20,7 @@ MOST_PAGE_MB = 200
 MOST_COMMAND_MB = 1000
 MOST_REFUSAL_S = 2
 USUAL_SHARE = 0.05
+OWN_FILE = "core/simulator/schedulers/shortest_prompt.py"  # As a file, it is asked in every step.
 
 DRAW = """
 import sys
@@ -58,8 +59,8 @@ COMMANDS = {
         1000,
     ),
     "--detail": ("compare --preset chat --slots 1 --json --detail --requests", 36_000),
-    "a chosen scheduler": (
-        "compare --scheduler shortest-prompt --slots 4 --rate 0.4 --output-mean 1000 --requests",
+    "a scheduler's file": (
+        f"compare --scheduler {OWN_FILE} --slots 4 --rate 0.4 --output-mean 1000 --requests",
         9000,
     ),
     "a prefix cache": (

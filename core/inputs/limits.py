@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from batchlab.core.errors import TooLargeError
 from batchlab.core.inputs.options import MOST_REQUESTS
 
-MOST_PLAIN_REQUESTS = 1_000_000  # The plain engine needs twice the memory for each.
+MOST_PLAIN_REQUESTS = 1_000_000  # A chosen scheduler keeps more for each request that waits.
 
 
 @dataclass(frozen=True)
 class Limits:
     """The counts that a run's cost follows. A prefill piece is one prompt in one step.
 
-    The plain engine, which calls a scheduler in every step, also pays for each slot in use in each.
-    A prefix cache pays in time for each block of each request. Both pay in memory for the blocks
-    that they keep track of at once.
+    A user's scheduler, which is called in every step, also pays for each slot in use in each. A
+    prefix cache pays in time for each block of each request, and in memory for the blocks that it
+    keeps track of at once.
     """
 
     requests: int

@@ -24,21 +24,15 @@ class EventLoop:
 
     def run_until(self, time_ns: int) -> None:
         """Those that arrive at that very time are sent too."""
-        traffic, replica = self.traffic, self.replica
-        arrivals, prompts, outputs = (
-            traffic.arrival_ns,
-            traffic.prompt_tokens,
-            traffic.output_tokens,
-        )
+        traffic, replica, arrivals = self.traffic, self.replica, self.traffic.arrival_ns
+        prompts, outputs = traffic.prompt_tokens, traffic.output_tokens
         has_prefixes, prefix = replica.state.cache and traffic.prefixes, list[tuple[str, int]]()
         for request in map(self.order.__getitem__, range(self.sent, len(self.order))):
-            if (arrival_ns := arrivals[request]) > time_ns:
+            if (at_ns := arrivals[request]) > time_ns:
                 break
             if has_prefixes and (own := traffic.prefix(request)) != prefix:
                 prefix = own  # A long queue behind one system prompt keeps one copy of it.
-            replica.run_until(arrival_ns)
-            replica.add(
-                RequestState(request, arrival_ns, prompts[request], outputs[request], prefix)
-            )
+            replica.run_until(at_ns)
+            replica.add(RequestState(request, at_ns, prompts[request], outputs[request], prefix))
             self.sent += 1
         replica.run_until(time_ns)

@@ -24,15 +24,14 @@ class Recorder(Observer):
         self.first_token_ns: list[int | None] = [None] * requests
         self.finish_ns: list[int | None] = [None] * requests
         self._limits, self._progress = limits, progress
-        self._released = self._done = self._kv_tokens = 0
+        self._done = self._kv_tokens = 0
         # A decoding request's last token came with the last tick, unless it is listed here.
         self._last_tick_ns = 0
         self._out_of_step: dict[RequestState, int] = {}
         self._victims_last_ns: dict[RequestState, int] = {}
 
-    def repeated(self, replica: ReplicaState, steps_ns: list[int]) -> None:
-        decoders = replica.decoders
-        self.gaps.add_steps(steps_ns, decoders.count, decoders.cached + decoders.count)
+    def repeated(self, steps_ns: list[int], decodes: int, cached: int) -> None:
+        self.gaps.add_steps(steps_ns, decodes, cached)
 
     def ran(self, replica: ReplicaState) -> None:
         batch, decoders, now_ns = replica.batch, replica.decoders, replica.now_ns
@@ -76,11 +75,8 @@ class Recorder(Observer):
     def _bring_into_step(self, replica: ReplicaState) -> int:
         """Adds the gaps of a step whose decodes differ in them. Gives the skipped ones' tokens."""
         batch, in_step = replica.batch, replica.batch.decodes
-        end_ns, out_of_step, self._out_of_step = (
-            batch.start_ns + batch.first_ns,
-            self._out_of_step,
-            {},
-        )
+        end_ns = batch.start_ns + batch.first_ns
+        out_of_step, self._out_of_step = self._out_of_step, {}
         skipped_tokens = 0
         for request in batch.skipped:
             self.skips.pending += (replica.index, request.id)
@@ -95,11 +91,10 @@ class Recorder(Observer):
     def released(self, replica: ReplicaState, request: RequestState, preempted: bool) -> None:
         now = replica.index
         self.stays.pending += (
-            self._released, request.id, request.slot, request.admitted, request.left or now, now,
+            request.id, request.slot, request.admitted, request.left or now, now,
             preempted, request.furthest is not None, request.hits, request.decode_from or now,
             request.offset - replica.decoders.tick,
         )  # fmt: skip
-        self._released += 1
         self._kv_tokens -= request.offset
         if self.start_ns[request.id] is None and now > request.admitted:
             self.start_ns[request.id] = request.admitted_ns

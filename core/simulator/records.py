@@ -95,7 +95,6 @@ class Piece(NamedTuple):
 class Stay(NamedTuple):
     """A request's time in a slot. It has one more stay for each preemption."""
 
-    number: int  # Its row in the run's table of stays.
     request: int
     slot: int
     admitted: int

@@ -45,9 +45,8 @@ class Replica:
     def add(self, request: RequestState) -> None:
         """The request joins the queue now. One that could never finish is refused."""
         state, prompt, output = self.state, request.prompt_tokens, request.output_tokens
-        if prompt + output >= self._gate.sure_tokens and (
-            why := self._gate.rejection(prompt, output)
-        ):
+        if prompt + output >= self._gate.sure_tokens and self._gate.rejection(prompt, output):
+            why = self._gate.rejection(prompt, output)
             raise InputError(f"Request {state.name_of(request.id)} is rejected: {why}.")
         request.reserved = 0 if state.memory.grows else state.memory.reservation(prompt, output)
         request.wants, request.is_waiting = prompt, True
@@ -72,79 +71,79 @@ class Replica:
         elif request in state.running:
             state.interrupt(request, preempted=False)
             self._retire([])
-            state.departed.append(request.id)
         if not self.is_busy:
             self.wakes_ns = state.now_ns if state.running or state.waiting else NEVER
 
     def run_until(self, time_ns: int) -> None:
         """Steps that end by then finish. None starts at that very time, so that a request that is
-        added next can still be in it. With `NEVER`, it runs until all is done."""
+        added next can still be in it. With `NEVER`, it runs until all is done. Time never goes back."""
         state = self.state
         while self.wakes_ns < time_ns:
-            if not self.is_busy:
-                state.now_ns = self.wakes_ns
-                to_decide = state.prefilling or (
-                    state.waiting and state.free_slots and not self._pads
-                )
-                if to_decide or not (
-                    self._is_steady and state.running and self._decode_on(time_ns)
-                ):
-                    self.start_step()
-            elif not (self._repeats and self._decode_on(time_ns)):
-                self._finish_step()
-        if self.is_busy and self.wakes_ns == time_ns:
+            if self.is_busy:
+                if not (self._repeats and self._decode_on(time_ns)):
+                    self._finish_step()
+            elif state.prefilling or (state.waiting and state.free_slots and not self._pads):
+                self.start_step()
+            elif not (self._is_steady and state.running and self._decode_on(time_ns)):
+                self.start_step()
+        if self.wakes_ns == time_ns and self.is_busy:
             self._finish_step()
         if time_ns != NEVER:
-            state.now_ns = time_ns if time_ns > state.now_ns else state.now_ns
+            state.now_ns = time_ns
         elif state.running or state.waiting:
             self._stop("no request is given a token")
 
     def start_step(self) -> None:
         """Asks the scheduler for a batch. If it gives no token, it is asked at the next news."""
-        state, batch = self.state, self.state.batch
+        state = self.state
+        batch, decoders = state.batch, state.decoders
+        state.now_ns = batch.start_ns = self.wakes_ns
         if self._batch_wait_ns and not state.running:
             self.wakes_ns = next(iter(state.waiting)).arrival_ns + self._batch_wait_ns
             if self.wakes_ns > state.now_ns and len(state.waiting) < len(state.free_slots):
                 return
         self._ask_scheduler()
-        if not (batch.decodes or batch.pieces):
-            self.wakes_ns = NEVER
-            return
-        decoders, tokens = state.decoders, batch.decodes
+        if batch.preempted:
+            self._after_preempting()
+        elif not batch.pieces and batch.decodes_all and self._is_steady:
+            self._repeats = decoders.ticks_in_step() - 1
+        requests = tokens = batch.decodes
         context = decoders.cached + tokens if tokens else 0
-        if 0 < tokens < decoders.count:
-            batch.skipped = {r: None for r in state.running if r.decoders and r not in batch.tokens}
+        if tokens < decoders.count and tokens:
+            batch.skipped = [r for r in state.running if r.decoders and r not in batch.tokens]
             context -= sum(request.computed for request in batch.skipped)
         pairs = context
         for request, new in batch.pieces:
+            requests += 1
             tokens += new
             context += request.offset + new
             pairs += new * request.offset + new * (new + 1) // 2
-        step_ns = self.timing.step_ns((batch.decodes + len(batch.pieces), tokens, context, pairs))
-        batch.start_ns, batch.first_ns, batch.last_ns = state.now_ns, step_ns, step_ns
-        self.is_busy, self.wakes_ns = True, state.now_ns + step_ns
-        if self._is_steady and not (batch.pieces or batch.preemptions or batch.skipped):
-            self._repeats = decoders.ticks_in_step() - 1
+        if not tokens:
+            self.wakes_ns = NEVER
+            return
+        batch.first_ns = batch.last_ns = self.timing.step_ns((requests, tokens, context, pairs))
+        self.is_busy, self.wakes_ns = True, batch.start_ns + batch.first_ns
 
     def _ask_scheduler(self) -> None:
-        """And again, for as long as it only makes room."""
-        state, batch = self.state, self.state.batch
-        while not (batch.decodes or batch.pieces):
-            preemptions = batch.preemptions
-            try:
-                self.scheduler.schedule(self._step)
-            except KeyboardInterrupt:
-                raise
-            except BaseException as error:
-                name, file = self.scheduler.name, self.scheduler.file
-                raise mistakes.failure(error, name, file, f"In step {state.index:,}") from None
-            state.turns += 1
-            state.departed.clear()
-            if batch.preemptions == preemptions:
-                return
+        try:
+            self.scheduler.schedule(self._step)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            when = f"In step {self.state.index:,}"
+            raise mistakes.failure(error, self.scheduler.name, self.scheduler.file, when) from None
+        self.state.turns += 1
+
+    def _after_preempting(self) -> None:
+        """A scheduler that has only made room is asked again."""
+        batch = self.state.batch
+        while batch.preempted:
+            batch.preempted = False
             self._fruitless_rounds += 1
             if self._fruitless_rounds > MOST_FRUITLESS_ROUNDS:
                 self._stop("requests are preempted over and over, and none gets any further")
+            if not (batch.decodes or batch.pieces):
+                self._ask_scheduler()
 
     def _decode_on(self, time_ns: int) -> bool:
         """The short cut: with nothing to decide, a steady scheduler would only let all decode.
@@ -152,15 +151,14 @@ class Replica:
         So that is done for all the steps that start before this time, up to a finish or until
         memory is short. They follow on from the step under way, if there is one.
         """
-        state, batch, decoders = self.state, self.state.batch, self.state.decoders
-        decodes, under_way = decoders.count, self.is_busy
+        state, under_way = self.state, self.is_busy
+        batch, decoders = state.batch, state.decoders
+        decodes, cached = decoders.count, decoders.cached
         most = steps = self._repeats if under_way else decoders.ticks_in_step()
         within_ns = time_ns - self.wakes_ns
         if steps * self._shortest_ns > within_ns:
             steps = -(-within_ns // self._shortest_ns)
-        steps_ns = self.timing.decode_steps_ns(
-            decodes, decoders.cached + decodes * under_way, steps
-        )
+        steps_ns = self.timing.decode_steps_ns(decodes, cached + decodes * under_way, steps)
         total_ns = sum(steps_ns)
         while total_ns - steps_ns[-1] >= within_ns:
             total_ns -= steps_ns.pop()
@@ -178,11 +176,10 @@ class Replica:
         if not under_way:
             batch.decodes, batch.decodes_all, self.is_busy = decodes, True, True
             batch.start_ns, batch.first_ns = self.wakes_ns, steps_ns.pop(0)
-        if steps_ns:  # All but the last are over by then.
-            state.observer.repeated(state, steps_ns)
-            ticks = len(steps_ns)
+        if ticks := len(steps_ns):  # All but the last are over by then.
+            state.observer.repeated(steps_ns, decodes, cached + decodes)
             decoders.tick += ticks
-            decoders.cached += ticks * decodes
+            decoders.cached = cached + ticks * decodes
             state.index += ticks
             batch.repeats += ticks
         self._repeats = most - steps
@@ -191,12 +188,12 @@ class Replica:
 
     def _finish_step(self) -> None:
         """The KV cache has filled, and each request that is up to date emits a token."""
-        state, batch = self.state, self.state.batch
+        state = self.state
+        batch, finished = state.batch, []
         state.now_ns = state.last_end_ns = self.wakes_ns
         state.observer.ran(state)
         state.index += 1
         self.is_busy, self._repeats = False, 0
-        finished = []
         if batch.decodes:
             for request in batch.skipped:
                 state.decoders.hold_back(request)
@@ -223,8 +220,6 @@ class Replica:
         batch.clear()
         while self._aborted:
             self.abort(self._aborted.pop(0))
-        if not (state.running or state.waiting):
-            self.wakes_ns = NEVER
 
     def _retire(self, finished: list[RequestState]) -> None:
         """Finished requests leave at once, or with padding only when the whole batch is done."""
@@ -232,7 +227,6 @@ class Replica:
         for request in finished:
             del state.running[request]
             state.shown_running = request.view = None
-            state.departed.append(request.id)
             request.left, request.left_ns = state.index, state.now_ns
             if self._pads:
                 state.padding.append(request)
@@ -240,6 +234,8 @@ class Replica:
                 state.release(request)
         while state.padding and not state.running:
             state.release(state.padding.pop())
+        if not (state.running or state.waiting):
+            self.wakes_ns = NEVER
 
     def _stop(self, why: str) -> NoReturn:
         state = self.state

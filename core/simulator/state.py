@@ -22,13 +22,14 @@ class Batch:
         self._limits = scenario.chunk or no_limit, scenario.token_budget or no_limit
         self.start_ns = 0
         self.first_ns = self.last_ns = 0  # How long it takes at first, and when last repeated.
+        self.preempted = False  # Whether the scheduler did so when it was last asked.
         self.clear()
 
     def clear(self) -> None:
         self.prefill_left, self.tokens_left = self._limits
         self.tokens: dict[RequestState, int] = {}  # In order of giving.
         self.pieces: list[tuple[RequestState, int]] = []  # The prefills among those.
-        self.decodes = self.preemptions = self.repeats = 0
+        self.decodes = self.repeats = 0
         self.decodes_all = False  # If so, the decodes come first, and are not listed in `tokens`.
         self.skipped: Collection[RequestState] = ()  # Those left out, if only some decode.
         self.shortage: Shortage | None = None  # The last that the scheduler found since a call.
@@ -48,8 +49,8 @@ class Observer:
     def explained(self, refusal: Refusal) -> None:
         """The scheduler says why it admits no one else."""
 
-    def repeated(self, replica: "ReplicaState", steps_ns: list[int]) -> None:
-        """The batch under way is about to run for these further steps."""
+    def repeated(self, steps_ns: list[int], decodes: int, cached: int) -> None:
+        """The batch under way runs for these further steps. `cached` is as in a `Stretch`."""
 
     def ran(self, replica: "ReplicaState") -> None:
         """The batch's last step ends now, and its tokens are about to come out."""
@@ -83,7 +84,7 @@ class ReplicaState:
         self.prefilling: dict[RequestState, Any] = {}
         self.decoders = Decoders(scenario.block_size)  # The rest of those that are running.
         self.padding: list[RequestState] = []  # Finished, but still in their slots.
-        self.departed: list[int] = []  # The ids that stopped running for good since the last call.
+        self.departed: list[int] | None = None  # See `SteadyStep.departed`.
         # The scheduler's tuples are slow to make, so each is kept until it is out of date.
         self.shown_waiting: tuple[Any, ...] | None = None
         self.shown_running: tuple[Any, ...] | None = None
@@ -131,6 +132,8 @@ class ReplicaState:
     def release(self, request: RequestState, preempted: bool = False) -> None:
         """One that no longer runs gives up its slot and its blocks."""
         self.observer.released(self, request, preempted)
+        if self.departed is not None and not preempted:
+            self.departed.append(request.id)
         heappush(self.free_slots, request.slot)
         self.free_blocks += request.reserved or -(-request.offset // self.memory.block_size)
         if self.pool:
@@ -146,4 +149,4 @@ class ReplicaState:
         request.is_waiting = True
         self.waiting.appendleft(request)
         self.shown_waiting = None
-        self.batch.preemptions += 1
+        self.batch.preempted = True

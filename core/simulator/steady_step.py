@@ -37,10 +37,10 @@ class SteadyStep(Step):
     def was_idle(self) -> bool:
         return self._replica.now_ns > self._replica.last_end_ns
 
-    @property
     def departed(self) -> list[int]:
-        """The ids of the running requests that finished or were aborted since the last call."""
-        return self._replica.departed
+        """The ids of the running requests that finished or were aborted since it last asked."""
+        departed, self._replica.departed = self._replica.departed, []
+        return departed or []
 
     def limit(self, request: Request) -> int:
         """The longest that the server expects its answer to be."""

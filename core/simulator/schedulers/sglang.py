@@ -90,7 +90,7 @@ class Estimate:
         for request, end in self._prefilled.items():
             self._ends[request] = end
             insort(self._ascending, end)
-        for request in step.departed:
+        for request in step.departed():
             self._forget(request)
         self._prefilled, self._taken, self._last_admitted = {}, 0, None
 
