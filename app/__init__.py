@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from batchlab.app.components.visualiser import Visualiser
+    from batchlab.app.panel_app.visualiser import Visualiser
 
 __all__ = ["Visualiser"]
 
@@ -11,7 +11,7 @@ __all__ = ["Visualiser"]
 def __getattr__(name: str) -> Any:
     # Importing Panel takes seconds, which `batchlab compare` and the workers must not pay.
     if name == "Visualiser":
-        from batchlab.app.components.visualiser import Visualiser
+        from batchlab.app.panel_app.visualiser import Visualiser
 
         return Visualiser
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,6 +2,6 @@
 
 from bokeh.io import curdoc
 
-from batchlab.app.components.page import open_page
+from batchlab.app.panel_app.page import open_page
 
 open_page(curdoc())

@@ -7,7 +7,7 @@ import json
 import random
 from functools import cache
 
-from batchlab.app.web.layouts import MOST_UPLOAD_MB
+from batchlab.app.page.layouts import MOST_UPLOAD_MB
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.traces.reader import MOST_UPLOAD_BYTES
 from benchmarks.visitor import Json, Visitor

@@ -13,7 +13,7 @@ from statistics import mean, median
 
 from playwright.sync_api import CDPSession, Page, sync_playwright
 
-from batchlab.app.web.images import launch
+from batchlab.app.export.images import launch
 from batchlab.core.presentation.settings import VIEWS
 from benchmarks.harness import Server, add_server_choice, note, percentile, serving_the_app, verdict
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from batchlab.app.cli.compare import MOST_DETAILED_SLOT_STEPS
-from batchlab.app.web import teaching
+from batchlab.app.lesson import teaching
 from batchlab.core.inputs.limits import COMMAND_LIMITS
 from batchlab.core.inputs.option import Option
 from batchlab.core.inputs.options import OPTIONS

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from batchlab.app.web.images import chromium_on_path
+from batchlab.app.export.images import chromium_on_path
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 NODE_MODULES = TOOLS / "node_modules"

@@ -3,7 +3,7 @@
 from playwright.sync_api import sync_playwright
 
 from batchlab.app.cli import main as batchlab
-from batchlab.app.web.images import launch
+from batchlab.app.export.images import launch
 from tests import servers
 from tests.browser.driving import seek, visit
 

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from batchlab.app.cli import main
-from batchlab.app.web import teaching
+from batchlab.app.lesson import teaching
 from batchlab.core.presentation.state import resolve
 from docs import reference
 from tests.servers import ROOT
@@ -48,6 +48,7 @@ def test_python_examples_run(page):
 
 
 @pytest.mark.parametrize("command", [command for page in PAGES for command in commands(page)])
+@pytest.mark.slow
 def test_commands_run(command):
     assert main(shlex.split(command, comments=True)[1:]) == 0
 

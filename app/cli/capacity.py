@@ -9,7 +9,7 @@ from batchlab.core import words
 from batchlab.core.results import report
 from batchlab.core.results.capacity import LEAST_GOODPUT, Capacity, Curve, find_capacity
 from batchlab.core.results.caveats import caveats
-from batchlab.core.results.small_print import setting
+from batchlab.core.results.footnotes import setting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,7 +15,7 @@ from batchlab.app.cli.arguments import (
 from batchlab.app.cli.progress import progress_line
 from batchlab.core.errors import InputError, TooLargeError
 from batchlab.core.inputs.limits import COMMAND_LIMITS
-from batchlab.core.results import report, small_print
+from batchlab.core.results import footnotes, report
 from batchlab.core.results.caveats import caveats
 from batchlab.core.results.comparison import Comparison, compare_on
 from batchlab.core.results.headlines import headline
@@ -67,11 +67,11 @@ def _check_detail(slot_steps: int, hedge: str = "") -> None:
 
 
 def _notes(comparison: Comparison) -> list[str]:
-    return [*dict.fromkeys([*small_print.notes(comparison.sides), *caveats(comparison.scenario)])]
+    return [*dict.fromkeys([*footnotes.notes(comparison.sides), *caveats(comparison.scenario)])]
 
 
 def _text(comparison: Comparison) -> str:
-    sides, setting = comparison.sides, small_print.setting(comparison.scenario, with_slots=True)
+    sides, setting = comparison.sides, footnotes.setting(comparison.scenario, with_slots=True)
     parts = [f"{headline(sides)}\n{setting}", *_notes(comparison)]
     parts.append(report.aligned(report.table_rows(sides)))
     if report.fits_as_text(sides):

@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from batchlab.app.web import teaching
+    from batchlab.app.lesson import teaching
     from batchlab.core.presentation.own_values import query_for
     from batchlab.core.presentation.state import resolve
 
@@ -74,10 +74,11 @@ def run(args: argparse.Namespace) -> int:
     if state.alerts:
         raise OptionError(state.alerts[0])
 
-    from batchlab.app.web import export, images, runtime
+    from batchlab.app.export import html_file, images
+    from batchlab.app.page import runtime
 
     with arguments.prints_set_aside():
-        html = export.export_now(state, args.runtime or runtime.PUBLIC)
+        html = html_file.export_now(state, args.runtime or runtime.PUBLIC)
     content = html.encode() if kind == "html" else images.image_of(html, kind)
     size = f"{len(content) / 1e6:.1f} MB" if len(content) >= 1e6 else f"{len(content) / 1e3:.0f} kB"
     with signals.held():

@@ -11,8 +11,8 @@ from batchlab.core.inputs.option import given_twice
 from batchlab.core.inputs.options import SIDE_OPTIONS
 from batchlab.core.results import report
 from batchlab.core.results.fit import Fit, fit
+from batchlab.core.results.footnotes import setting
 from batchlab.core.results.measured import FIGURE_NAMES
-from batchlab.core.results.small_print import setting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from batchlab.app.web.handout import HANDOUT_FILE, lab_files
+    from batchlab.app.lesson.handout import HANDOUT_FILE, lab_files
 
     if not args.folder.strip():
         raise InputError("FOLDER is empty, but must name a folder.")

@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
     _use_own_files(args)
 
-    from batchlab.app.serving import network
+    from batchlab.app.server import network
 
     # Before Panel is imported, so that a port in use is reported at once.
     site = network.listen(args.address or ("0.0.0.0" if args.room else "127.0.0.1"), port)
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         why = f"{args.address} is a loopback address" if args.address else "it is on no network"
         arguments.note(f"No other device can reach this computer: {why}.")
 
-    from batchlab.app.components.server import serve
+    from batchlab.app.server.serve import serve
 
     origins = network.as_browsers_send(args.allow_origin)
     serve(site, prefix and f"/{prefix}", origins, procs, not args.no_browser, args.runtime)
@@ -79,14 +79,14 @@ def run(args: argparse.Namespace) -> int:
 
 def _use_own_files(args: argparse.Namespace) -> None:
     if args.scheduler is not None:
-        from batchlab.app.serving import watched
+        from batchlab.app.visit import watched
 
         watched.watch(args.scheduler)
     if args.runtime is not None:
-        from batchlab.app.web import runtime
+        from batchlab.app.page import runtime
 
         runtime.check_folder(args.runtime)
     if args.lesson is not None:
-        from batchlab.app.web import teaching
+        from batchlab.app.lesson import teaching
 
         teaching.use_folder(args.lesson)

@@ -20,8 +20,8 @@ from batchlab.core.results import report, sweeps
 from batchlab.core.results.caveats import without_effect
 from batchlab.core.results.comparison import JSON_FORMAT
 from batchlab.core.results.figures import FIGURES
+from batchlab.core.results.footnotes import setting
 from batchlab.core.results.json_text import json_pieces
-from batchlab.core.results.small_print import setting
 from batchlab.core.results.sweeps import SEEDS, SweepRow, Task
 from batchlab.core.scenarios.files import opened
 from batchlab.core.scenarios.names import ORACLE_MARK

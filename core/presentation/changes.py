@@ -16,8 +16,8 @@ from batchlab.core.inputs.overrides import overrides_text
 from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.presentation.messages import Changes, Fault
 from batchlab.core.presentation.own_values import Own, value_of
-from batchlab.core.scenarios.layers import RIVALS, overlaid
 from batchlab.core.scenarios.pairs import PAIRS, PIN, is_pinned, pair_of
+from batchlab.core.scenarios.precedence import RIVALS, overlaid
 from batchlab.core.scenarios.scenario import SHAPE_OF_TRAFFIC, Scenario
 
 Query = dict[str, str]

@@ -5,7 +5,7 @@ from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.presentation.changes import Query, is_replayed
 from batchlab.core.presentation.messages import Changes, Departure
-from batchlab.core.scenarios.layers import overlaid, resolved
+from batchlab.core.scenarios.precedence import overlaid, resolved
 from batchlab.core.scenarios.scenario import SHAPE_OF_TRAFFIC, Scenario, unused_options
 
 # The sliders, the two menus and the line about a trace always show these.

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from batchlab.core.errors import InputError, SchedulerError, TooLargeError
+from batchlab.core.errors import InputError, OptionError, SchedulerError, TooLargeError
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation import pictures
@@ -87,6 +87,8 @@ class Dispatcher:
 
 
 def told(error: InputError) -> str:
-    """A mistake in a scheduler comes with its file and line."""
+    """Options go by their labels, and a mistake in a scheduler comes with its file and line."""
+    if isinstance(error, OptionError):
+        return error.on_screen
     place = error.place if isinstance(error, SchedulerError) else ""
     return f"{place}: {error}" if place else str(error)

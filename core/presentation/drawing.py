@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from batchlab.core.presentation.messages import Axis, Columns, Figure, Meaning, Spot
+from batchlab.core.presentation.messages import Axis, Columns, Meaning, Plot, Spot
 
 REQUEST_COLOURS = 12  # assets/styles/theme.css has them.
 
@@ -15,7 +15,7 @@ def colour_of(request: int) -> int:
 
 
 class Drawing:
-    """Collects rows for the sources that app/web/figures.py names."""
+    """Collects rows for the sources that app/page/plots.py names."""
 
     def __init__(self) -> None:
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -53,7 +53,7 @@ class Drawing:
         """A place that answers the pointer."""
         self.spots.append({"box": (left, right, bottom, top), **what})
 
-    def figure(self, x: Axis, y: Axis) -> Figure:
+    def figure(self, x: Axis, y: Axis) -> Plot:
         sources = {
             source: {name: [row[name] for row in rows] for name in rows[0]}
             for source, rows in self._rows.items()

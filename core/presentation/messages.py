@@ -32,7 +32,7 @@ class Spot(Meaning):
     box: tuple[float, float, float, float]  # Left, right, bottom and top.
 
 
-class Figure(TypedDict):
+class Plot(TypedDict):
     x: Axis
     y: Axis
     sources: dict[str, Columns]
@@ -51,7 +51,7 @@ class TextTable(TypedDict):
     more: NotRequired[str]
 
 
-class ChartFigure(Figure):
+class ChartPlot(Plot):
     caption: str
     warning: str
     key: list[KeyEntry]
@@ -76,7 +76,7 @@ class Grid(TypedDict):
     texts: list[list[str]]  # By column, then by row.
 
 
-class HeatFigure(ChartFigure):
+class HeatPlot(ChartPlot):
     grid: Grid
 
 
@@ -105,7 +105,7 @@ class Label(TypedDict):
     texts: list[str]
 
 
-class LaneFigure(Figure):
+class LanePlot(Plot):
     side: str
     floors: dict[str, float]  # Where the y axis starts, by which strips show: none, telling or all.
     labels: list[Label]
@@ -114,7 +114,7 @@ class LaneFigure(Figure):
     step_length: float  # Of a step that only decodes, in the axis's unit.
 
 
-class OverviewFigure(Figure):
+class OverviewPlot(Plot):
     whole: float
     window: tuple[float, float]
     whole_run: Changes
@@ -123,7 +123,7 @@ class OverviewFigure(Figure):
     showing: str
 
 
-Charts = dict[str, ChartFigure | NoChart | LaneFigure | OverviewFigure]
+Charts = dict[str, ChartPlot | NoChart | LanePlot | OverviewPlot]
 
 
 class Frames(TypedDict):

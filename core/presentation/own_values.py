@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from batchlab.core.inputs.option import Value
 from batchlab.core.inputs.overrides import overrides_text, read_overrides
-from batchlab.core.scenarios.layers import parse_option
+from batchlab.core.scenarios.precedence import parse_option
 from batchlab.core.scenarios.scenario import Scenario
 
 IN_THE_LAB = "lab"  # In place of an option, for the scheduler that the Lab's editor holds.

@@ -20,11 +20,11 @@ from batchlab.core.presentation.views.explore import explore
 from batchlab.core.presentation.views.inspect import Executed, execution_of, inside
 from batchlab.core.presentation.views.lab import lab
 from batchlab.core.presentation.views.real_run import real_run
-from batchlab.core.results import small_print
+from batchlab.core.results import footnotes
 from batchlab.core.results.caveats import caveats
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.results.report import requests_csv
-from batchlab.core.results.studies import Job, knee_now
+from batchlab.core.results.studies import Experiment, knee_now
 from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")
@@ -32,32 +32,32 @@ T = TypeVar("T")
 
 def draw(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
     comparison = compared(scenario, limits)
-    return _with_small_print(_picture(comparison, settings, exhibit), comparison)
+    return _with_footnotes(_picture(comparison, settings, exhibit), comparison)
 
 
 def draw_still(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
     """Timelines that look the same, but cannot be played or pointed at, for half the cost."""
     comparison = compared(scenario, limits)
-    return _with_small_print(timelines(comparison, settings, exhibit, is_still=True), comparison)
+    return _with_footnotes(timelines(comparison, settings, exhibit, is_still=True), comparison)
 
 
 def draw_step(scenario: Scenario, settings: Settings, executed: Executed, limits: Limits) -> str:
     comparison = compared(scenario, limits)
-    return _with_small_print(inside(comparison, settings, executed), comparison)
+    return _with_footnotes(inside(comparison, settings, executed), comparison)
 
 
 def execute(scenario: Scenario, side: int, sampler: str, limits: Limits) -> Executed:
     return execution_of(compared(scenario, limits).sides[side].run, sampler)
 
 
-def _with_small_print(picture: Picture, comparison: Comparison) -> str:
+def _with_footnotes(picture: Picture, comparison: Comparison) -> str:
     scenario, sides = comparison.scenario, comparison.sides
-    picture["setting"] = small_print.setting(scenario)
+    picture["setting"] = footnotes.setting(scenario)
     picture["engine"] = ENGINES[sides[1].scenario.engine].summary
-    picture["warnings"] = small_print.notes(sides)
+    picture["warnings"] = footnotes.notes(sides)
     picture["notes"] = [*caveats(scenario), *picture.get("notes", [])]
     picture["has_own_sides"] = scenario.has_own_sides
-    picture["hardware"] = small_print.hardware(scenario)
+    picture["hardware"] = footnotes.hardware(scenario)
     names = (
         SideName(key=side.key, label=side.label, about=blurb(side, other))
         for side, other in (sides, sides[::-1])
@@ -78,9 +78,9 @@ def steps_near(scenario: Scenario, settings: Settings, at: float, limits: Limits
     return json.dumps(close_up(compared(scenario, limits), settings, at))
 
 
-def study_job(job: Job[T], limits: Limits) -> T:
+def run_experiment(experiment: Experiment[T], limits: Limits) -> T:
     forget()
-    return job(limits)
+    return experiment(limits)
 
 
 def _picture(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Picture:
@@ -107,4 +107,4 @@ def _picture(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Pi
             return knee_picture(knee_now(scenario, settings.target), settings.target)
         case "inspect":
             return inside(comparison, settings)
-    return {}  # Only the small print is wanted.
+    return {}  # Only the footnotes are wanted.

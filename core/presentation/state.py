@@ -27,8 +27,8 @@ from batchlab.core.presentation.settings import (
     parse_list,
 )
 from batchlab.core.results.measured import is_measured, replay_of
-from batchlab.core.scenarios.layers import overlaid
 from batchlab.core.scenarios.pairs import pair_of
+from batchlab.core.scenarios.precedence import overlaid
 from batchlab.core.scenarios.scenario import Scenario, cut_note, unused_options
 from batchlab.core.words import counted
 

@@ -17,7 +17,7 @@ from batchlab.core.results.saturation import (
     requests_to_settle,
     saturation_rate,
 )
-from batchlab.core.results.studies import Job, Runner, T, finish
+from batchlab.core.results.studies import Experiment, Runner, T, finish
 from batchlab.core.scenarios.names import Name, names_of
 from batchlab.core.scenarios.scenario import Scenario, unused_options
 from batchlab.core.simulator.run_size import traffic_within
@@ -76,7 +76,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Trial:
-    """A job that runs one side."""
+    """An experiment that runs one side."""
 
     scenario: Scenario
     side: int
@@ -101,7 +101,7 @@ class Capacity:
     """The search for both sides' capacity. Each point is `scenario` with `option` at its value."""
 
     def __init__(self, scenario: Scenario, run: Runner, limits: Limits = PAGE_LIMITS) -> None:
-        """`limits` are those under which `run` runs its jobs."""
+        """`limits` are those under which `run` runs its experiments."""
         self._run, self.notes = run, list[str]()
         self.option = "load" if scenario.trace and scenario.trace.has_times else "rate"
         if "requests" in unused_options(scenario):
@@ -192,9 +192,9 @@ def find_capacity(
 ) -> Capacity:
     """The whole search, here and now."""
 
-    async def run_here(job: Job[T]) -> T:
+    async def run_here(experiment: Experiment[T]) -> T:
         progress(capacity.progress)
-        return job(COMMAND_LIMITS)
+        return experiment(COMMAND_LIMITS)
 
     capacity = Capacity(scenario, run_here, COMMAND_LIMITS)
     finish(capacity.run())

@@ -10,9 +10,9 @@ from typing import Any
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.results.figures import FIGURES, verdict
+from batchlab.core.results.footnotes import notes
 from batchlab.core.results.headlines import headline
 from batchlab.core.results.sides import Side, Sides, serve_alike
-from batchlab.core.results.small_print import notes
 from batchlab.core.simulator.run import Run
 
 MOST_TEXT_STEPS = 240

@@ -18,7 +18,7 @@ LEAST_ROUNDS = 4  # With fewer requests for each slot, the server never settles.
 
 @dataclass(frozen=True)
 class Saturation:
-    """A job that queues many of a scenario's requests at once, and times their admissions."""
+    """Queues many of a scenario's requests at once, and times their admissions."""
 
     scenario: Scenario
 

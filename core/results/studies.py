@@ -31,7 +31,7 @@ _CHUNKS = (16, 32, 64, 128, 256, 512, 1024, 2048, 0)
 _LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5)  # Times the saturation rate.
 
 
-class Job(Hashable, Protocol[Outcome]):
+class Experiment(Hashable, Protocol[Outcome]):
     """Some runs of a scenario, which can be made in another process."""
 
     @property
@@ -40,7 +40,7 @@ class Job(Hashable, Protocol[Outcome]):
 
 
 class Runner(Protocol):
-    async def __call__(self, job: Job[T]) -> T: ...
+    async def __call__(self, experiment: Experiment[T]) -> T: ...
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Study:
         return rows
 
     async def _own_rows(self, values: tuple[float, ...]) -> Sequence[SweepRow | None]:
-        """In one job, unless that is refused: then one for each value finds out which."""
+        """In one experiment, unless that is refused: then one for each value finds out which."""
         try:
             return await self.run(_OneSeed(self.scenario, self.option, values))
         except InputError:
@@ -175,7 +175,7 @@ def p99_itl(row: SweepRow) -> float:
 
 def serving_most(study: Study) -> list[float]:
     """The slot counts that reject no more requests than they must. A server that turns requests
-    away has an easier job, so it must not count as keeping a target."""
+    away has an easier experiment, so it must not count as keeping a target."""
     rejected = {slots: rows[0].b.rejected for slots, rows in study.results.items()}
     return [slots for slots, count in rejected.items() if count == min(rejected.values())]
 
@@ -284,14 +284,14 @@ def knee_slots(scenario: Scenario, target_ms: float) -> int | None:
     return knee_of(study, target_ms)[0]
 
 
-async def run_here(job: Job[T]) -> T:
-    outcome: T = _remembered(job)
+async def run_here(experiment: Experiment[T]) -> T:
+    outcome: T = _remembered(experiment)
     return outcome
 
 
 @lru_cache(maxsize=128)
-def _remembered(job: Job[Any]) -> Any:
-    return job(PAGE_LIMITS)
+def _remembered(experiment: Experiment[Any]) -> Any:
+    return experiment(PAGE_LIMITS)
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:

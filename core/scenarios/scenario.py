@@ -15,8 +15,8 @@ from batchlab.core.inputs.own_scheduler import OwnScheduler
 from batchlab.core.inputs.presets import PRESETS, Listed
 from batchlab.core.inputs.traffic import Trace, Traffic, generate, listed_traffic
 from batchlab.core.scenarios.files import opened
-from batchlab.core.scenarios.fitting_in import deployment_of
-from batchlab.core.scenarios.layers import RIVALS, overlaid, parse_option, resolved
+from batchlab.core.scenarios.gpu_memory import deployment_of
+from batchlab.core.scenarios.precedence import RIVALS, overlaid, parse_option, resolved
 from batchlab.core.words import counted
 
 _LENGTH_OPTIONS = ("prompt_mean", "output_mean", "spread")

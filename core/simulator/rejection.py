@@ -32,10 +32,10 @@ class Gate:
             if memory.is_shared_equally
             else f"it needs more KV blocks than there are (the pool has {memory.most_blocks:,})"
         )
-        lifted = "chunk=0" if self._longest == scenario.chunk else "token_budget=0"
+        lifted = "prefill chunk" if self._longest == scenario.chunk else "token budget"
         self._too_long = (
             f"prompts may not be split, and its prompt and output exceed the {self._longest:,} "
-            f"tokens of a step (try {lifted})"
+            f"tokens of a step (turn the {lifted} off)"
         )
 
     def rejection(self, prompt_tokens: int, output_tokens: int) -> str:

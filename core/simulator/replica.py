@@ -75,16 +75,18 @@ class Replica:
             self.wakes_ns = state.now_ns if state.running or state.waiting else NEVER
 
     def run_until(self, time_ns: int) -> None:
-        """Steps that end by then finish. None starts at that very time, so that a request that is
-        added next can still be in it. With `NEVER`, it runs until all is done. Time never goes back."""
+        """Steps that end by then finish. With `NEVER`, it runs until all is done.
+
+        No step starts at that very time, so that a request that is added next can still be in it.
+        """
         state = self.state
         while self.wakes_ns < time_ns:
             if self.is_busy:
                 if not (self._repeats and self._decode_on(time_ns)):
                     self._finish_step()
-            elif state.prefilling or (state.waiting and state.free_slots and not self._pads):
-                self.start_step()
-            elif not (self._is_steady and state.running and self._decode_on(time_ns)):
+                continue
+            has_news = state.prefilling or (state.waiting and state.free_slots and not self._pads)
+            if has_news or not (self._is_steady and state.running and self._decode_on(time_ns)):
                 self.start_step()
         if self.wakes_ns == time_ns and self.is_busy:
             self._finish_step()

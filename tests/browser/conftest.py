@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from batchlab.app.web.images import launch
+from batchlab.app.export.images import launch
 from tests import servers
 from tests.prepare import HEADLESS_SHELL
 

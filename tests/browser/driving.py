@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
-from batchlab.app.web.runtime import PUBLIC
+from batchlab.app.page.runtime import PUBLIC
 from batchlab.core import Scenario, compare, words
 from batchlab.core.inputs.options import OPTIONS
 from tests.prepare import NODE_MODULES

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from playwright.sync_api import expect
 
-from batchlab.app.web import layouts, teaching
+from batchlab.app.lesson import teaching
+from batchlab.app.page import layouts
 from batchlab.core.coursework.challenges import CHALLENGES
 from batchlab.core.presentation.settings import QUESTIONS, VIEWS
 from tests.browser.driving import explored, settled, upload

@@ -23,7 +23,7 @@ BOKEH = "**/bokeh.min.js*"
 ALWAYS_BEHIND = """
 import sys
 from batchlab.app.cli import main
-from batchlab.app.serving.queues import WorkQueue
+from batchlab.app.workers.queues import WorkQueue
 WorkQueue.is_behind = True
 main(["serve", "--no-browser", "--port", sys.argv[1]])
 """

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import servers
-from tests.app.web.test_lesson_files import QUIZ, SCENE
+from tests.app.lesson.test_lesson_files import QUIZ, SCENE
 from tests.browser.driving import download, query_of, row, settled, slider, visit
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from batchlab.app.cli import main
 from batchlab.core.coursework.challenges import STARTER
 from tests import servers
-from tests.browser.driving import point_in, row, settled, slider, visit
+from tests.browser.driving import download, expect_figures_of, point_in, row, settled, slider, visit
 from tests.lab_solutions import SOLUTIONS
 from tests.prepare import NODE_MODULES
 
@@ -117,6 +117,14 @@ def test_an_exported_lab_marks(page, room, tmp_path):
         visit(page, url + "lab.html").get_by_role("radio", name="Who goes first").check()
         run(settled(page), SOUND)
         expect(page.locator("[data-verdict]")).to_contain_text("Goal met: over 8 seeds, mean TTFT")
+
+
+def test_a_file_from_share_takes_its_python_from_the_rooms_server(new_page, room):
+    file = download(visit(new_page(), room.url), "HTML")
+    page = new_page()
+    page.goto(file.rename(file.with_suffix(".html")).as_uri())
+    slider(settled(page), "Slots").press("End")
+    expect_figures_of(page, slots=int(slider(page, "Slots").get_attribute("aria-valuetext")))
 
 
 def test_a_served_file_is_drawn_again_whenever_it_is_saved(page, tmp_path):

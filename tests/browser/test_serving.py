@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from batchlab.app.serving import room
-from batchlab.app.web.images import launch
+from batchlab.app.export.images import launch
+from batchlab.app.visit import room
 from tests import servers
 from tests.browser.driving import expect_figures_of, query_of, replies_to, settled, slider, visit
 

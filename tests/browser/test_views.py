@@ -6,7 +6,7 @@ import re
 
 from playwright.sync_api import expect
 
-from batchlab.app.web import teaching
+from batchlab.app.lesson import teaching
 from tests.browser.driving import (
     expect_figures_of,
     explored,

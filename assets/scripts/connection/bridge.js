@@ -1,4 +1,4 @@
-// A backend over a Panel component's messages. app/components/bridge.py is the other end.
+// A backend over a Panel component's messages. app/panel_app/bridge.py is the other end.
 import { inflatingFor } from "./inflating.js";
 
 /** @param {Promise<any>} model The component's @returns {import("./client.js").Backend} */

@@ -1,4 +1,4 @@
-// The backend under `batchlab serve`: a websocket. app/serving/handlers.py is the other end.
+// The backend under `batchlab serve`: a websocket. app/server/handlers.py is the other end.
 import { inflatingFor } from "./inflating.js";
 
 /** @returns {import("./reconnect.js").Connection} */

@@ -3,7 +3,7 @@ import { on } from "../bind.js";
 
 const [ARRIVAL, ANSWER] = [1, 3]; // Their columns in the table.
 
-/** @param {any} lane A `LaneFigure` of core/presentation/messages.py */
+/** @param {any} lane A `LanePlot` of core/presentation/messages.py */
 function handlesOf({ spots, sources: { arrivals } }) {
   const ends = spots
     .filter((spot) => "answer_end" in spot)

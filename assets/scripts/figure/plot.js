@@ -1,4 +1,4 @@
-// All that touches BokehJS: one figure of app/web/figures.py, with its sources, axes and colours.
+// All that touches BokehJS: one figure of app/page/plots.py, with its sources, axes and colours.
 
 /** @type {Map<string, Plot[]>} By Bokeh's JSON. BokehJS never lets go of a plot, so each is used again. */
 const sparePlots = new Map();

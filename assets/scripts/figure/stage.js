@@ -4,7 +4,7 @@ import { Plot } from "./plot.js";
 
 /** @typedef {{box: number[], tip?: string, request?: number, go?: Record<string, string>}} Spot */
 
-/** @param {any} lane A `LaneFigure` of core/presentation/messages.py @param {number} row
+/** @param {any} lane A `LanePlot` of core/presentation/messages.py @param {number} row
  * @returns {Partial<Spot>} */
 function stepSpot({ steps, side }, row) {
   const at = (field) => steps[field][row];

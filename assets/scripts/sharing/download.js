@@ -22,10 +22,8 @@ export function wireDownloads(app) {
     button.ariaBusy = "true";
     try {
       await app.settled(); // The file is of what was last asked for.
-      saveFile(
-        new Blob([(await app.client.ask("download", { what, changes: JSON.parse(changes) })).text]),
-        file,
-      );
+      const asked = { what, changes: JSON.parse(changes), link: location.href };
+      saveFile(new Blob([(await app.client.ask("download", asked)).text]), file);
     } catch (error) {
       button.closest("dialog")?.close();
       app.refuse([error.message]);

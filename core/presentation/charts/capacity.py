@@ -4,7 +4,7 @@ from batchlab.core import words
 from batchlab.core.presentation.charts.chart import SIDE_SERIES, Chart, Scale, doubling
 from batchlab.core.presentation.charts.opening import to_compare
 from batchlab.core.presentation.drawing import plain
-from batchlab.core.presentation.messages import ChartFigure
+from batchlab.core.presentation.messages import ChartPlot
 from batchlab.core.results.capacity import LEAST_GOODPUT, Capacity
 
 
@@ -14,7 +14,7 @@ def capacity_sentence(capacity: Capacity) -> str:
     return " ".join(f"With {curve.name.phrase}, the server {curve.verdict}." for curve in known)
 
 
-def capacity_chart(capacity: Capacity) -> ChartFigure:
+def capacity_chart(capacity: Capacity) -> ChartPlot:
     scenario, rates = capacity.scenario, [p.rate_per_s for c in capacity.curves for p in c.points]
     x = doubling("Arrivals a second (log scale)", rates, words.rate)
     ticks = [(share / 4, f"{share / 4:.0%}") for share in range(5)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from batchlab.core import words
 from batchlab.core.presentation.drawing import Drawing, axis, plain, round_ticks
-from batchlab.core.presentation.messages import Axis, Changes, ChartFigure, KeyEntry
+from batchlab.core.presentation.messages import Axis, Changes, ChartPlot, KeyEntry
 
 SIDE_SERIES = ("upper", "lower")
 SERIES = (*SIDE_SERIES, "warm")  # Roles; the stylesheet gives them their colours.
@@ -140,7 +140,7 @@ class Chart:
         self.drawing.add("rules", xs=[self.x(self.x.low), self.x(self.x.high)], ys=[at, at])
         self.key.append({"name": text, "look": "line rule"})
 
-    def figure(self, caption: str, warning: str = "") -> ChartFigure:
+    def figure(self, caption: str, warning: str = "") -> ChartPlot:
         xs = sorted({x for column in self._columns.values() for x in column})
         rows = [
             [self.x.text(x), *(column.get(x, words.NO_VALUE) for column in self._columns.values())]

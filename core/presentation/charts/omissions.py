@@ -6,7 +6,7 @@ from batchlab.core import words
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.presentation.charts.chart import Chart
 from batchlab.core.presentation.charts.opening import to_compare
-from batchlab.core.presentation.messages import ChartFigure
+from batchlab.core.presentation.messages import ChartPlot
 from batchlab.core.results.studies import Study
 
 KEY_NAME = "Rejects requests"
@@ -14,7 +14,7 @@ KEY_NAME = "Rejects requests"
 
 def finished(
     chart: Chart, study: Study, caption: str, place: Callable[[float], float] = float
-) -> ChartFigure:
+) -> ChartPlot:
     """The chart, with a cross on each point that rejects requests and a warning under it.
 
     `place` says where a swept value lies on the chart's x axis.

@@ -8,7 +8,7 @@ from batchlab.core.presentation.charts import omissions
 from batchlab.core.presentation.charts.chart import Chart, doubling, linear
 from batchlab.core.presentation.charts.opening import at_value, to_compare
 from batchlab.core.presentation.drawing import Drawing, axis, plain
-from batchlab.core.presentation.messages import Changes, ChartFigure, GridLine, HeatFigure, KeyEntry
+from batchlab.core.presentation.messages import Changes, ChartPlot, GridLine, HeatPlot, KeyEntry
 from batchlab.core.presentation.settings import MEASURES
 from batchlab.core.results.metrics import padding_share
 from batchlab.core.results.studies import Study, slot_counts
@@ -36,7 +36,7 @@ def measure_names(scenario: Scenario) -> dict[str, str]:
     return MEASURES | {"padding": f"Padding ({upper.label})", "busy": f"Slot use ({lower.label})"}
 
 
-def heat_map(study: Study, measure: str) -> HeatFigure:
+def heat_map(study: Study, measure: str) -> HeatPlot:
     scenario, (value_of, text) = study.scenario, _MEASURES[measure]
     name, counts = measure_names(scenario)[measure], slot_counts(scenario)
     cells = {(r.seed, n): value_of(r) for n, rows in study.comparable.items() for r in rows}
@@ -110,7 +110,7 @@ def _line(scenario: Scenario, option: str, value: int, at: int, name: str) -> Gr
     return {"at": at, "name": name, "go": {option: str(value)}, "chosen": is_own}
 
 
-def median_chart(study: Study, measure: str) -> ChartFigure:
+def median_chart(study: Study, measure: str) -> ChartPlot:
     chart, medians = _spread_over_seeds(study, measure, "Slots")
     text, peak = _MEASURES[measure][1], max(medians, key=medians.__getitem__)
     first, last = min(medians), max(medians)
@@ -123,7 +123,7 @@ def median_chart(study: Study, measure: str) -> ChartFigure:
     return omissions.finished(chart, study, caption)
 
 
-def spread_chart(study: Study) -> ChartFigure:
+def spread_chart(study: Study) -> ChartPlot:
     chart, medians = _spread_over_seeds(study, "speedup", "Length spread (σ)")
     first, last = min(medians), max(medians)
     lengths = "equal lengths" if first == 0 else f"a spread of {first}"

@@ -15,7 +15,7 @@ from batchlab.core.presentation.charts.chart import (
 from batchlab.core.presentation.charts.omissions import finished
 from batchlab.core.presentation.charts.opening import at_value
 from batchlab.core.presentation.drawing import plain
-from batchlab.core.presentation.messages import ChartFigure, Charts, Picture
+from batchlab.core.presentation.messages import ChartPlot, Charts, Picture
 from batchlab.core.results.metrics import Result
 from batchlab.core.results.studies import Study, knee_of, p99_itl, serving_most
 from batchlab.core.scenarios.names import differences, names_of
@@ -109,7 +109,7 @@ def knee_charts(study: Study, target_ms: float) -> Charts:
     }
 
 
-def chunk_chart(study: Study) -> ChartFigure:
+def chunk_chart(study: Study) -> ChartPlot:
     off = 2 * max(*study.rows, 1024)  # "Off" is drawn as the largest chunk of all.
     results = {
         c or off: study.results[c][0].b for c in sorted(study.results, key=lambda c: c or off)
@@ -145,7 +145,7 @@ def chunk_chart(study: Study) -> ChartFigure:
     return finished(chart, study, caption, lambda chunk: chunk or off)
 
 
-def rate_chart(study: Study) -> ChartFigure:
+def rate_chart(study: Study) -> ChartPlot:
     curves = _curves(study, lambda result: result.latency_ms.mean)
     x = linear("Arrivals a second", study.results)
     chart = _both_sides(study, x, times_scale("Mean latency", _values(curves)), curves)

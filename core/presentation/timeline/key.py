@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from batchlab.core.presentation.messages import LaneFigure, LaneKeyEntry
+from batchlab.core.presentation.messages import LaneKeyEntry, LanePlot
 from batchlab.core.presentation.timeline.lanes import KV_BLOCKS, STEP_TIME, Lanes
 
 # By Bokeh source: the entry's name, its swatch's classes, and the strip that it belongs to.
@@ -28,7 +28,7 @@ _ENTRIES = {
 }
 
 
-def key_of(lanes: Lanes, figures: Iterable[LaneFigure]) -> list[LaneKeyEntry]:
+def key_of(lanes: Lanes, figures: Iterable[LanePlot]) -> list[LaneKeyEntry]:
     drawn = {source for figure in figures for source in figure["sources"]}
     if lanes.tracks[0].gaps.between(*lanes.window):  # Even if they are too many to draw.
         drawn.add("cuts")

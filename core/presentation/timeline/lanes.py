@@ -2,7 +2,7 @@
 
 from batchlab.core import words
 from batchlab.core.presentation.drawing import Drawing, axis, time_ticks
-from batchlab.core.presentation.messages import LaneFigure
+from batchlab.core.presentation.messages import LanePlot
 from batchlab.core.presentation.timeline import strips, tokens
 from batchlab.core.presentation.timeline.samples import samples_of, step_columns
 from batchlab.core.presentation.timeline.slots import (
@@ -81,7 +81,7 @@ class Lanes:
         in_order = sorted(tells, key=lambda strip: strip not in self.telling)
         self._bands = dict(zip(in_order, _STRIP_BANDS, strict=True))
 
-    def draw(self, track: Track, marked_step: int | None = None) -> LaneFigure:
+    def draw(self, track: Track, marked_step: int | None = None) -> LanePlot:
         drawing, window, samples = Drawing(), self.window, self.samples[track]
         if self.in_rows:
             ticks = draw_rows(drawing, track, self.phases[track], window, self.rows)

@@ -6,7 +6,7 @@ from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.charts.chart import SIDE_SERIES, Chart, Scale, times_scale
 from batchlab.core.presentation.drawing import time_ticks
-from batchlab.core.presentation.messages import Changes, Charts, OverviewFigure
+from batchlab.core.presentation.messages import Changes, Charts, OverviewPlot
 from batchlab.core.presentation.settings import SETTINGS, Settings
 from batchlab.core.presentation.timeline.track import Track, Window
 from batchlab.core.results.comparison import Comparison
@@ -50,7 +50,7 @@ def needs_overview(tracks: list[Track], window: Window) -> bool:
     return is_cut or window != (0, whole) or whole > FEW_STEPS * tracks[0].step_length
 
 
-def overview(tracks: list[Track], shown: Window, is_moved: bool) -> OverviewFigure:
+def overview(tracks: list[Track], shown: Window, is_moved: bool) -> OverviewPlot:
     """In true time, as a link's `start` and `end` are, even where the timelines cut gaps short."""
     gaps, unit = tracks[0].gaps, tracks[0].unit
     whole, window = gaps.time_ms(whole_length(tracks)), Window(*map(gaps.time_ms, shown))

@@ -10,7 +10,7 @@ from batchlab.core.presentation.last_run import kept
 from batchlab.core.presentation.messages import (
     SIDE_NAMES,
     Charts,
-    LaneFigure,
+    LanePlot,
     Picture,
     Playback,
     TextTable,
@@ -79,7 +79,7 @@ def timelines(
     return picture
 
 
-def _for_a_closer_look(lanes: Lanes, drawn: list[LaneFigure]) -> Picture:
+def _for_a_closer_look(lanes: Lanes, drawn: list[LanePlot]) -> Picture:
     pointed = {spot["request"] for lane in drawn for spot in lane["spots"] if "request" in spot}
     seen = sorted({stay.request for stays in lanes.stays.values() for stay in stays})
     cast = cast_of(lanes)

@@ -8,7 +8,7 @@ from batchlab.core.presentation.charts.capacity import capacity_chart, capacity_
 from batchlab.core.presentation.charts.roofline import roofline, steps_past_the_ridge
 from batchlab.core.presentation.messages import Charts, Picture
 from batchlab.core.presentation.settings import Settings
-from batchlab.core.presentation.views.offers import offer, shows_effect
+from batchlab.core.presentation.views.suggested_traffic import offer, shows_effect
 from batchlab.core.results.capacity import Capacity
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.results.report import csv_text

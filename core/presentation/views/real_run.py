@@ -7,7 +7,7 @@ from batchlab.core import words
 from batchlab.core.inputs.limits import Limits
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.charts.chart import SERIES, Chart, Scale, linear, time_tick
-from batchlab.core.presentation.messages import Changes, ChartFigure, Fitted, Picture, TextTable
+from batchlab.core.presentation.messages import Changes, ChartPlot, Fitted, Picture, TextTable
 from batchlab.core.results.fit import fit
 from batchlab.core.results.measured import FIGURE_NAMES, Errors, errors_of, measured_times
 from batchlab.core.scenarios.scenario import Scenario
@@ -92,7 +92,7 @@ def _largest(errors: Errors) -> str:
     return f"{_error(errors, name)}, in {name[0].lower()}{name[1:]}"
 
 
-def _bars(lives: list[Life], x: Scale) -> ChartFigure:
+def _bars(lives: list[Life], x: Scale) -> ChartPlot:
     shown = lives[:: -(-len(lives) // MOST_BARS)]
     chart = Chart(x, Scale("Requests", 0, len(shown), []))
     for series, name, edge in (("lower", "generating", 2), ("warm", "until its first token", 1)):
@@ -119,7 +119,7 @@ def _bars(lives: list[Life], x: Scale) -> ChartFigure:
     return {**chart.figure(f"A bar for {which}, in order of arrival."), "table": table}
 
 
-def _in_flight(real: list[Life], ours: list[Life], x: Scale) -> ChartFigure:
+def _in_flight(real: list[Life], ours: list[Life], x: Scale) -> ChartPlot:
     times = [x.high * n / POINTS_IN_FLIGHT for n in range(POINTS_IN_FLIGHT + 1)]
     arrivals, curves, peaks = [life[1] for life in real], [], []
     for lives in (real, ours):

@@ -10,6 +10,8 @@ import pytest
 from batchlab.app.cli import main, progress
 from tests.servers import BIN, eventually
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = [
     "--help",
     "compare",

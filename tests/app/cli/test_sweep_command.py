@@ -76,6 +76,7 @@ def long_sweep():
 
 
 @pytest.mark.parametrize("how", [servers.CTRL_C, "SIGKILL"])
+@pytest.mark.slow
 def test_a_sweep_that_is_stopped_says_nothing_and_leaves_no_worker(long_sweep, how):
     process, workers = long_sweep
     if how == "Ctrl+C":
@@ -87,6 +88,7 @@ def test_a_sweep_that_is_stopped_says_nothing_and_leaves_no_worker(long_sweep, h
     assert servers.eventually(lambda: not any(map(servers.is_alive, workers)))
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_ends_the_sweep_with_one_sentence(long_sweep):
     process, (survivor, victim) = long_sweep
     survivor.suspend()

@@ -59,6 +59,7 @@ def test_the_handouts_commands_show_each_challenges_own_run(capsys):
         assert printed == expected | {"b": "scheduler:scheduler.py"}
 
 
+@pytest.mark.slow
 def test_a_file_that_goes_wrong_gets_its_row_and_spoils_no_other(grade):
     files = {
         "class/a-exits.py": ("import sys\nsys.exit(0)", "Line 2: While the file was loading"),
@@ -93,6 +94,7 @@ def test_a_student_whose_folder_has_no_python_file_gets_a_row(grade):
     ]
 
 
+@pytest.mark.slow
 def test_a_file_that_prints_without_end_is_stopped_and_leaves_no_process(grade):
     before = psutil.Process().children(recursive=True)
     files = {"loop.py": "import sys\nwhile True: print('more', file=sys.stderr)"}
@@ -114,6 +116,7 @@ def test_the_csv_is_safe_in_a_spreadsheet_and_the_seed_is_the_teachers(grade):
     assert mark(SOUND, challenge).feedback != row["feedback"] == mark(SOUND, challenge, 77).feedback
 
 
+@pytest.mark.slow
 def test_gradescope_gets_a_test_for_each_challenge_with_the_best_file(grade):
     files = {"submission/a.py": "", "submission/b.py": SOLUTIONS["order"].text}
     results = json.loads(grade(files, "submission", "--gradescope"))

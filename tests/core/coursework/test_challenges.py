@@ -16,6 +16,7 @@ NAMES = list(CHALLENGES)
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_a_sound_solution_passes_near_par_on_many_seeds(name, monkeypatch):
     # Marks whose seeds overlap share their runs.
     monkeypatch.setattr(marking, "compare", cache(compare))
@@ -48,12 +49,14 @@ def test_one_scheduler_can_meet_every_goal(name):
         ("memory", scheduler(headroom=30), "the duration"),
     ],
 )
+@pytest.mark.slow
 def test_what_falls_short_fails_and_is_told_why(name, source, missed):
     result = mark(source, CHALLENGES[name])
     assert (result.passed, result.score, result.error) == (False, 0, "")
     assert missed in result.feedback
 
 
+@pytest.mark.slow
 def test_a_better_solution_scores_more():
     marks = [mark(scheduler(tokens=tokens), CHALLENGES["smooth"]) for tokens in (128, 156)]
     assert 0 < marks[0].score < marks[1].score

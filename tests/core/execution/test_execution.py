@@ -82,6 +82,7 @@ def distinct_outputs(executions, request):
 
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("preset", ["classroom", "twelve-requests", "six-requests", "long-prompt"])
+@pytest.mark.slow
 def test_the_faulty_sampler_makes_the_greedy_request_unrepeatable(preset, policy):
     run = run_of(policy, preset=preset)
     sound = [execute(run, attempt=attempt) for attempt in range(3)]

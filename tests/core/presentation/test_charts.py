@@ -156,6 +156,7 @@ def test_the_rate_chart_has_the_latency_around_the_saturation_rates():
     assert rates[0] < saturation[0] < saturation[1] < rates[-1]
 
 
+@pytest.mark.slow
 def test_the_capacity_chart_has_the_goodput_at_each_rate():
     chart = answered(SMALL, "capacity")["charts"]["capacity"]
     assert "Each point is 4,000 requests" in chart["caption"]

@@ -17,9 +17,11 @@ from batchlab.core.presentation.pictures import draw
 from batchlab.core.presentation.settings import QUESTIONS, Settings
 from batchlab.core.presentation.state import Exhibit, resolve
 from batchlab.core.presentation.views import explore
-from batchlab.core.presentation.views.offers import shows_effect
-from batchlab.core.results import report, small_print, studies
+from batchlab.core.presentation.views.suggested_traffic import shows_effect
+from batchlab.core.results import footnotes, report, studies
 from batchlab.core.results.saturation import Saturation
+
+pytestmark = pytest.mark.slow
 
 
 def explored(scenario):
@@ -82,7 +84,7 @@ def test_the_other_downloads_tell_of_rejections():
 def test_a_request_past_the_models_context_runs_with_a_note():
     comparison = compare(Scenario(trace=Trace("t", (300, 8190, 8191), (20, 2, 2))))
     assert comparison.continuous.completed == 3
-    (note,) = small_print.notes(comparison.sides)
+    (note,) = footnotes.notes(comparison.sides)
     assert note.startswith("1 request is longer than Llama 3 8B allows (8,192 tokens)")
 
 

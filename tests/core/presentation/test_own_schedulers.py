@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from batchlab.app.web import export
+from batchlab.app.export import html_file
 from batchlab.core import Scenario
 from batchlab.core.coursework.challenges import CHALLENGES, STARTER
 from batchlab.core.inputs.own_scheduler import SchedulerSource
@@ -94,7 +94,7 @@ def test_an_export_holds_the_source_but_not_its_path():
     query, own = query_for(
         Scenario(b={"scheduler": SchedulerSource("/home/me/mine.py", MINE.text)})
     )
-    state = export.exportable(resolve(query.items(), (), {}, own=own))
+    state = html_file.exportable(resolve(query.items(), (), {}, own=own))
     assert "/home" not in pack(state) + str(state.for_controls())
     reply = ask(Standalone(pack(state)), query=list(state.query.items()), changes=[{"slots": "2"}])
     assert json.loads(reply["picture"])["sides"]["b"]["label"] == "mine.py"

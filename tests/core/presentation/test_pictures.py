@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from batchlab.app.web import resources
+from batchlab.app import resources
 from batchlab.core import Scenario, compare, words
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.presets import PRESETS
@@ -85,6 +85,7 @@ def test_counters_count_what_has_happened(unit):
         assert end[:4] == (run.steps, len(track.served), 0, tokens)
 
 
+@pytest.mark.slow
 def test_every_kind_of_picture_can_be_drawn_of_any_run():
     for number, scenario in enumerate(SCENARIOS):
         for kind in ("timelines", "chats", "roofline", "batch"):
@@ -94,6 +95,7 @@ def test_every_kind_of_picture_can_be_drawn_of_any_run():
         assert picture(scenario, "inspect", step=9, policy="static")["headline"]
 
 
+@pytest.mark.slow
 def test_the_reason_given_for_waiting_is_true():
     reasons = Counter()
     unsplit = compare(Scenario(split_prompts="no", chunk=450, rate=0)).runs["continuous"]
@@ -163,6 +165,7 @@ def test_every_picture_tells_of_rejections_and_of_the_engine(kind):
     assert drawn["engine"].startswith("Follows")
 
 
+@pytest.mark.slow
 def test_no_sentence_has_a_plural_of_one():
     tiny = Scenario(slots=1, requests=1, prompt_mean=1, output_mean=1, spread=0, block_size=1)
     others = (tiny.replace(kv_blocks=1), tiny.replace(requests=3, slots=2, chunk=1, rate=0))

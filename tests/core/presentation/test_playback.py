@@ -17,6 +17,7 @@ def cue_at(part, at):
 
 
 @pytest.mark.parametrize("axis", ["ms", "steps"])
+@pytest.mark.slow
 def test_the_script_has_everyone_where_the_run_has_them(axis):
     states = set()
     for scenario in (*SCENARIOS, *SPARSE, Scenario(preset="tight-memory")):

@@ -13,6 +13,8 @@ from batchlab.core.results.studies import finish
 from batchlab.core.scenarios.scenario import unused_options
 from tests.simulator_helpers import listed
 
+pytestmark = pytest.mark.slow
+
 # Four slots, and ten steps of 8.03 ms for every request.
 EVEN = Scenario(timing="flat", spread=0, prompt_mean=8, output_mean=10)
 MOST_PER_S = 4 / (10 * 0.00803)

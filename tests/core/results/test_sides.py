@@ -11,7 +11,7 @@ from batchlab.core import InputError, Scenario, compare, sweep
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.limits import COMMAND_LIMITS
 from batchlab.core.inputs.options import OPTIONS
-from batchlab.core.results import report, small_print
+from batchlab.core.results import footnotes, report
 from batchlab.core.results.caveats import caveats
 from batchlab.core.results.figures import FIGURES
 from batchlab.core.results.headlines import headline
@@ -221,12 +221,12 @@ def test_utilisation_is_a_merit_only_for_the_same_work(options, outcome):
 def test_sides_that_reject_different_requests_are_not_ranked():
     comparison = compare(Scenario(a="kv_blocks:20"))
     assert (comparison.a.rejected, comparison.b.rejected, comparison.speedup) == (1, 0, None)
-    assert small_print.notes(comparison.sides)[0].startswith("1 request rejected with 20 KV blocks")
+    assert footnotes.notes(comparison.sides)[0].startswith("1 request rejected with 20 KV blocks")
     rows = csv.DictReader(report.requests_csv(comparison.sides).splitlines())
     assert [(row["id"], row["b_rejected"]) for row in rows if row["a_rejected"]] == [("2", "")]
 
 
 def test_pools_of_unlike_blocks_are_told_in_tokens():
-    assert small_print.setting(Scenario(a="kv_blocks:9", kv_blocks=5)).endswith("9 / 5 KV blocks")
+    assert footnotes.setting(Scenario(a="kv_blocks:9", kv_blocks=5)).endswith("9 / 5 KV blocks")
     unlike = Scenario(preset="tight-memory", a="engine:orca")
-    assert small_print.setting(unlike).endswith(" · 176 KV tokens")
+    assert footnotes.setting(unlike).endswith(" · 176 KV tokens")

@@ -29,6 +29,7 @@ def test_too_much_work_is_refused_with_its_size():
         sweep(Scenario(requests=100_000), "slots", range(1, 101), seeds=50)
 
 
+@pytest.mark.slow
 def test_the_knee_of_chat_is_exact():
     chat = Scenario(preset="chat")
     under, over = knee_of(knee_now(chat, 50), 50)
@@ -70,6 +71,7 @@ def test_the_knee_says_when_all_or_none_will_do():
         {"preset": "long-prompt", "engine": "llama.cpp", "kv_blocks": 600},
     ],
 )
+@pytest.mark.slow
 def test_every_study_draws_or_says_why_not(options):
     exploration = Exploration(Scenario(**options), 50, run_here)
     finish(exploration.run())

@@ -10,8 +10,8 @@ from batchlab.app.cli import main
 from batchlab.core import InputError, Scenario, compare
 from batchlab.core.inputs.hardware import MODELS
 from batchlab.core.results.caveats import caveats
-from batchlab.core.scenarios.layers import parse_option
 from batchlab.core.scenarios.model_configs import read_config
+from batchlab.core.scenarios.precedence import parse_option
 from batchlab.core.simulator.timing import Load, timing_for
 
 

@@ -57,6 +57,7 @@ def test_the_schedule_is_vllms_step_for_step(path):
     assert_all_three_give(*recorded(path))
 
 
+@pytest.mark.slow
 def test_all_three_agree_and_meet_the_hard_cases():
     met = Counter()
     for seed in range(60):
@@ -105,6 +106,7 @@ def test_a_pool_without_a_cache_has_only_holders_and_is_cut_where_asked():
     assert run.pool_state(run.step(0), 4) == ({0: [0], 1: [0], 2: [0], 3: [1]}, [], [])
 
 
+@pytest.mark.slow
 def test_the_transformer_gives_the_same_tokens_with_the_cache_as_without():
     for scenario in (Scenario(preset="system-prompt"), *map(drawn, range(6))):
         execution = execute(compare(scenario).runs["continuous"])

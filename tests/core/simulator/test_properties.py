@@ -62,6 +62,7 @@ def test_the_scheduler_equals_the_naive_one(scenario):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_each_engine_equals_the_naive_one_and_meets_the_hard_cases(engine):
     draw, met = random.Random(engine), Counter()
     for _ in range(60):

@@ -42,6 +42,7 @@ def crowded(draw):
     )
 
 
+@pytest.mark.slow
 def test_the_three_simulators_agree_where_memory_is_tight_and_meet_every_rule():
     draw, met = random.Random("sglang"), Counter()
     for _ in range(8):
@@ -52,12 +53,14 @@ def test_the_three_simulators_agree_where_memory_is_tight_and_meet_every_rule():
     assert not met["choice"]
 
 
+@pytest.mark.slow
 def test_the_engine_equals_the_naive_one_through_many_preemptions():
     draw = random.Random("many")
     reports = [assert_equals_naive(crowded(draw)) for _ in range(60)]
     assert sum(report["continuous"]["preemptions"] for report in reports) > 25
 
 
+@pytest.mark.slow
 def test_only_4096_tokens_of_an_answer_are_planned_for():
     rows = [(0, 10, 5000), (0, 10, 5000), (9, 10, 4500)]
     report = assert_equals_naive(listed(rows, engine="sglang", kv_blocks=8300))["continuous"]

@@ -53,6 +53,7 @@ def test_the_short_cut_the_long_way_and_the_naive_twin_agree(scenario):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_they_agree_on_each_engine_and_meet_the_hard_cases(engine):
     draw, met = random.Random(f"plain {engine}"), Counter()
     for _ in range(25):
@@ -69,6 +70,7 @@ def test_they_agree_on_each_preset(preset):
 
 
 @pytest.mark.parametrize("axis", ["ms", "steps"])
+@pytest.mark.slow
 def test_a_picture_does_not_depend_on_the_short_cut(axis):
     draw, settings = random.Random(axis), Settings(axis=axis, step=3)
     for _ in range(20):

@@ -1,1 +1,0 @@
-"""What needs Panel: the served page, its server, and the notebook's `Visualiser`."""

@@ -1,0 +1,1 @@
+"""A figure that needs no server: one HTML file, or an image of it."""

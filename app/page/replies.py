@@ -1,0 +1,52 @@
+"""The reply that puts a state on the screen, whether it comes from a server or sits in a file."""
+
+from typing import NotRequired, TypedDict
+
+from batchlab.app.page.plots import plot_json
+from batchlab.core.presentation.messages import Controls
+from batchlab.core.presentation.state import State
+from batchlab.core.results.measured import is_measured
+from batchlab.core.traces import describe
+
+
+class AboutTrace(TypedDict):
+    name: str
+    about: str
+    header: tuple[str, ...]
+    columns: tuple[str, str, str]
+    is_measured: bool
+
+
+class Layout(TypedDict):
+    key: str
+    html: str
+    figures: dict[str, str]  # Bokeh's JSON for each kind that the HTML has a place for.
+
+
+class Reply(TypedDict):
+    state: Controls
+    picture: str  # A `Picture` as JSON, which the server passes on without reading it.
+    trace: NotRequired[AboutTrace]
+    layout: NotRequired[Layout]
+
+
+def layout_key(state: State) -> str:
+    return f"{state.layout}/{state.scene}"
+
+
+def showing(state: State, picture: str, html: str | None) -> Reply:
+    """`html` is the layout, if the browser does not have it yet."""
+    reply: Reply = {"state": state.for_controls(), "picture": picture}
+    if trace := state.scenario.trace:
+        reply["trace"] = AboutTrace(
+            name=trace.name,
+            about=describe(trace),
+            header=trace.header,
+            columns=trace.columns,
+            is_measured=is_measured(state.scenario),
+        )
+    if html:
+        kinds = [kind for kind in ("lane", "chart") if f'data-figure="{kind}"' in html]
+        figures = {kind: plot_json(kind) for kind in kinds}
+        reply["layout"] = {"key": layout_key(state), "html": html, "figures": figures}
+    return reply

@@ -1,0 +1,77 @@
+"""Runs Panel's server with our handlers, on sockets that are already open."""
+
+import asyncio
+import os
+import webbrowser
+from collections.abc import Callable
+from itertools import takewhile
+from select import select
+from typing import Any
+
+from bokeh.application.handlers.function import FunctionHandler
+from bokeh.server.server import BaseServer
+from panel.io.application import Application
+from tornado.ioloop import IOLoop
+
+from batchlab.app import signals
+from batchlab.app.page import layouts, runtime
+from batchlab.app.page.plots import plot_json
+from batchlab.app.panel_app.page import open_page
+from batchlab.app.server import handlers
+from batchlab.app.server.connections import ClassroomServer
+from batchlab.app.server.network import Site
+from batchlab.app.visit import room
+
+PING_EVERY_S = 30  # nginx closes a websocket that has been silent for 60.
+LOOK_EVERY_S = 0.2
+
+
+def serve(
+    site: Site,
+    prefix: str,
+    origins: list[str],
+    procs: int,
+    open_browser: bool,
+    runtime_folder: str | None = None,
+) -> None:
+    if runtime_folder:
+        os.environ[runtime.ADDRESS_VARIABLE] = f"{prefix}/pyodide/"
+    settings = {
+        "prefix": prefix,
+        "extra_websocket_origins": [*site.origins, *origins],
+        "extra_patterns": handlers.routes(prefix, runtime_folder),
+        "websocket_ping_interval": PING_EVERY_S,
+        "websocket_ping_timeout": 0,  # The answer may be stuck behind a slow upload.
+    }
+    # The first visitor should not wait for these, and forked processes share them.
+    plot_json("lane"), plot_json("chart"), layouts.layout("compare", "")
+    with signals.held() as stopped:  # Python then exits as usual, and so stops the workers.
+        url = f"http://{site.own_host}:{site.port}{prefix}/"
+        print(f"batchlab is at {url}  (Ctrl+C stops it)")
+        if site.room_hosts:
+            print(room.announce([f"{host}:{site.port}" for host in site.room_hosts], prefix))
+        print(end="", flush=True)
+        # The first process holds this pipe open, so its forks see when it ends, however that is.
+        lifeline, held = os.pipe()
+        forks = [*takewhile(bool, (os.fork() for _ in range(procs - 1)))]  # A fork itself gets 0.
+        if len(forks) < procs - 1:
+            os.close(held)
+            asyncio.run(_run(site, settings, lambda: stopped or select([lifeline], [], [], 0)[0]))
+            return
+        if open_browser:
+            webbrowser.open(url)
+        asyncio.run(_run(site, settings, lambda: stopped))
+        os.close(held)
+        for fork in forks:
+            os.waitpid(fork, 0)
+
+
+async def _run(site: Site, settings: dict[str, Any], is_over: Callable[[], object]) -> None:
+    page = Application(FunctionHandler(open_page))  # type: ignore[no-untyped-call]
+    application = handlers.GuardedApplication({"/app": page}, **settings)
+    http = ClassroomServer(application, xheaders=True)
+    http.add_sockets(site.sockets)
+    BaseServer(IOLoop.current(), application, http).start()
+    while not is_over():
+        await asyncio.sleep(LOOK_EVERY_S)
+    http.stop()

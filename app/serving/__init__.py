@@ -1,1 +1,0 @@
-"""The server: sockets, visitors, and the workers that simulate for them."""

@@ -1,0 +1,1 @@
+"""What a server does for one visitor: it answers their messages."""
