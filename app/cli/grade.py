@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     from batchlab.app.grading import reports
     from batchlab.app.grading.processes import Job, marks_of
     from batchlab.app.grading.submissions import read_submissions
-    from batchlab.core.coursework.marking import Mark
+    from batchlab.core.coursework.scoring import Mark
 
     chosen = arguments.value_of(args, CHALLENGE)
     terms = [arguments.value_of(args, option) for option in (SEED, TIME_LIMIT, MEMORY_LIMIT)]

@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
-from functools import reduce
 from statistics import median
 from typing import Any
 
@@ -89,8 +88,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _tell_what_has_no_effect(options: dict[str, Any], variants: list[Scenario]) -> None:
     """Only what has none at any of the swept values."""
-    said = ({*arguments.unused_among(options, each), *without_effect(each)} for each in variants)
-    for sentence in sorted(reduce(set.intersection, said)):
+    said = [{*arguments.unused_among(options, each), *without_effect(each)} for each in variants]
+    for sentence in sorted(said[0].intersection(*said)):
         arguments.note(sentence)
 
 

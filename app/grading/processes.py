@@ -24,7 +24,7 @@ import psutil
 
 from batchlab.app import signals
 from batchlab.app.grading import child
-from batchlab.core.coursework.marking import Mark
+from batchlab.core.coursework.scoring import Mark
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 
 WATCH_EVERY_S = 0.05

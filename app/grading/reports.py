@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from batchlab.core import words
 from batchlab.core.coursework.challenges import CHALLENGES
-from batchlab.core.coursework.marking import Mark
+from batchlab.core.coursework.scoring import Mark
 from batchlab.core.results.comparison import JSON_FORMAT
 from batchlab.core.results.report import csv_text
 

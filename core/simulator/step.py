@@ -183,7 +183,7 @@ class Step:
             self._refuse(state, "cannot be given tokens, because it is not running")
         if type(tokens) is not int:
             tokens = self._whole(state, tokens)
-        if not 0 < tokens <= (room := self.room(request)):
+        if tokens > (room := self.room(request)) or tokens < 1:
             rule = f"has room for {counted(room, 'token')}, so it cannot be given {tokens:,}"
             if replica.given(state):
                 rule = "has already been given tokens in this step"

@@ -53,7 +53,7 @@ def test_tgi_splits_prompts_yet_reserves():
 def test_tensorrt_llm_holds_a_prompt_back_until_all_of_it_fits():
     scenario = listed([(0, 5000, 1), (0, 5000, 1), (0, 8193, 1)], engine="tensorrt-llm")
     assert batches(scenario) == [{0: 5000}, {1: 5000}]
-    assert "token_budget=0" in compare(scenario).runs["continuous"].rejected[2]
+    assert "token budget off" in compare(scenario).runs["continuous"].rejected[2]
     assert blocks_in_first_step("tensorrt-llm", 10, 60) == 3
 
 

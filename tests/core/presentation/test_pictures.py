@@ -196,7 +196,7 @@ def test_the_listing_is_the_function_that_ran_with_the_lines_that_acted_lit():
         return [line["code"].strip().split("(")[0] for line in lines if line["lit"]]
 
     assert lit(0) == ["step.admit", "step.give"]
-    assert lit(21) == ["step.give", "step.preempt"]
+    assert lit(21) == ["while not step.decode_all", "step.preempt"]
 
 
 def test_the_headline_is_honest():

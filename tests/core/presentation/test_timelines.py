@@ -127,7 +127,8 @@ def test_the_strips_of_both_sides_show_time_and_memory_to_one_scale(case):
             )
             assert not height_at(lane, sources[not is_compute_bound], at)
             memory.append((height_at(lane, "held", at), step.blocks))
-            memory.append((height_at(lane, "filled", at), step.kv_tokens(size) / size))
+            filled = sum(seat.cached + seat.new for seat in step.seats) / size - step.shared
+            memory.append((height_at(lane, "filled", at), filled))
     durations = [duration for _, duration in times]
     # The strip that has something to tell takes the upper band, which is a little higher.
     time_band, memory_band = (10.5, 11) if case == "preemptions" else (11, 10.5)

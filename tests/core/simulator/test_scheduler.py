@@ -121,7 +121,7 @@ def test_a_request_that_could_never_fit_is_rejected_and_blocks_no_one(policy):
 def test_a_prompt_that_may_not_be_split_must_fit_in_a_step_with_its_output():
     run = compare(listed([(0, 100, 29), (0, 100, 30)], split_prompts="no")).runs["continuous"]
     assert list(run.rejected) == [1]
-    assert "chunk=0" in run.rejected[1]
+    assert "prefill chunk off" in run.rejected[1]
 
 
 @pytest.mark.parametrize(
