@@ -16,7 +16,7 @@ from statistics import median
 
 import psutil
 
-from batchlab.app.server.connections import raise_open_files_limit
+from batchlab.app.open_files import raise_open_files_limit
 from benchmarks import joining, largest
 from benchmarks.harness import Server, add_server_choice, note, percentile, serving_the_app, verdict
 from benchmarks.neighbours import neighbours
