@@ -145,7 +145,8 @@ def caching(scenario: Scenario) -> bool:
 
 def repeated(scenario: Scenario, copies: int) -> Scenario:
     """The scenario's traffic several times over, end to end, so that the load stays the same."""
-    return scenario.replace(trace=scenario.traffic().repeated("repeated", copies))
+    trace = scenario.traffic().repeated("repeated", copies)
+    return scenario.replace(trace=trace, requests=trace.rows)
 
 
 def seconds_and_peak_mb(scenario: Scenario, copies: int) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -89,3 +90,11 @@ def assert_all_three_give(scenario: Scenario, expected: list[dict[str, Any]]) ->
     for report in (*reports, naive.compare(scenario, detail=True)):
         steps = report["continuous"]["schedule"]
         assert [{key: step[key] for key in expected[0]} for step in steps] == expected
+
+
+def gap_counts(gaps) -> Counter:
+    counts = Counter()
+    for lengths, times in gaps.groups(lambda shortest, longest: True):
+        for length in lengths:
+            counts[length] += times
+    return counts

@@ -129,8 +129,3 @@ class Deployment:
         """How many blocks fit beside the weights; 0 if the model leaves no room."""
         spare_bytes = self.gpus * self.gpu.memory_gb * USABLE_BYTES_PER_GB - self.weight_bytes
         return max(0, spare_bytes // (self.kv_bytes_per_token * block_size))
-
-
-def base_step_ns(model: Model, gpu: Gpu) -> int:
-    """Of 16-bit weights on one GPU."""
-    return Deployment(model, gpu).base_step_ns

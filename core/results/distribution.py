@@ -5,7 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import cache
+from itertools import accumulate, repeat
 from operator import mul
 
 from batchlab.core.inputs.traffic import NS_PER_MS
@@ -59,7 +60,7 @@ class Distribution(ABC):
 
 class Listed(Distribution):
     def __init__(self, samples_ns: Iterable[float]) -> None:
-        self._ascending = sorted(samples_ns)
+        self._ascending = sorted(samples_ns, key=float)  # Large integers compare more slowly.
         self.count, self.total_ns = len(self._ascending), sum(self._ascending)
 
     def at_ranks(self, ranks: Sequence[int]) -> list[float]:
@@ -78,6 +79,25 @@ class Counted(Distribution):
 
     def count_below(self, value: int) -> int:
         return self._below[bisect_left(self._values, value)]
+
+
+class Merged(Distribution):
+    """Gaps that are partly counted and partly listed. A rank's length is found by bisection."""
+
+    def __init__(self, gaps: Gaps) -> None:
+        self._counted = counted = Counted(gaps.counts)
+        self._lists, self._times = zip(*gaps.lists, strict=True)
+        self.count = counted.count + sum(map(mul, map(len, self._lists), self._times))
+        self.total_ns = counted.total_ns + sum(map(mul, map(sum, self._lists), self._times))
+        self._longest = max(*gaps.counts, *(each[-1] for each in self._lists))
+
+    def at_ranks(self, ranks: Sequence[int]) -> list[int]:
+        @cache
+        def count_up_to(length: int) -> int:
+            listed = map(bisect_right, self._lists, repeat(length))
+            return self._counted.count_below(length + 1) + sum(map(mul, listed, self._times))
+
+        return [bisect_right(range(self._longest), rank, key=count_up_to) for rank in ranks]
 
 
 class Binned(Distribution):
@@ -131,4 +151,6 @@ class Binned(Distribution):
 
 
 def of_gaps(gaps: Gaps) -> Distribution:
-    return Counted(gaps.counts) if gaps.are_all_counted else Binned(gaps)
+    if not gaps.are_all_at_hand:
+        return Binned(gaps)
+    return Merged(gaps) if gaps.lists else Counted(gaps.counts)

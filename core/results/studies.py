@@ -175,7 +175,7 @@ def p99_itl(row: SweepRow) -> float:
 
 def serving_most(study: Study) -> list[float]:
     """The slot counts that reject no more requests than they must. A server that turns requests
-    away has an easier experiment, so it must not count as keeping a target."""
+    away has an easier job, so it must not count as keeping a target."""
     rejected = {slots: rows[0].b.rejected for slots, rows in study.results.items()}
     return [slots for slots, count in rejected.items() if count == min(rejected.values())]
 

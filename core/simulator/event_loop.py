@@ -1,7 +1,7 @@
 """The one clock: it lets the replica run up to each arrival, and then hands it the request."""
 
 from array import array
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from dataclasses import dataclass
 
 from batchlab.core.inputs.traffic import Traffic
@@ -9,7 +9,7 @@ from batchlab.core.simulator.replica import Replica
 from batchlab.core.simulator.requests import RequestState
 
 
-def arrival_order(traffic: Traffic, rejected: Container[int]) -> Sequence[int]:
+def arrival_order(traffic: Traffic, rejected: Container[int]) -> "array[int]":
     """The ids of the requests to send. Ties keep the order of the input."""
     accepted = [request for request in range(len(traffic)) if request not in rejected]
     return array("q", sorted(accepted, key=traffic.arrival_ns.__getitem__))
@@ -18,7 +18,7 @@ def arrival_order(traffic: Traffic, rejected: Container[int]) -> Sequence[int]:
 @dataclass
 class EventLoop:
     traffic: Traffic
-    order: Sequence[int]
+    order: "array[int]"
     replica: Replica
     sent: int = 0  # So many of the order have been.
 
@@ -27,7 +27,7 @@ class EventLoop:
         traffic, replica, arrivals = self.traffic, self.replica, self.traffic.arrival_ns
         prompts, outputs = traffic.prompt_tokens, traffic.output_tokens
         has_prefixes, prefix = replica.state.cache and traffic.prefixes, list[tuple[str, int]]()
-        for request in map(self.order.__getitem__, range(self.sent, len(self.order))):
+        for request in memoryview(self.order)[self.sent :]:
             if (at_ns := arrivals[request]) > time_ns:
                 break
             if has_prefixes and (own := traffic.prefix(request)) != prefix:

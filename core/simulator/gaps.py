@@ -1,12 +1,15 @@
 """The gaps between two tokens of an answer. A run may have a billion, no two of them alike."""
 
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from batchlab.core.simulator.table import Table
 from batchlab.core.simulator.timing import Timing
 
-MOST_COUNTED = 200_000  # Different lengths. Each takes about 100 bytes.
+MOST_COUNTED = 2048  # Different lengths. Among many more, to find one's count is slow.
+MOST_LISTED = 2_000_000  # Each takes 8 bytes.
 
 
 class _Single(NamedTuple):
@@ -25,15 +28,19 @@ class _Ramp(NamedTuple):
 
 
 class Gaps:
-    """Counted by length. Those that find no room among the counts are kept as rows of tables."""
+    """A few lengths are counted, and further gaps are listed. Once there is no room for that
+    either, they are kept as rows of tables, where steps in a row take only one."""
 
     def __init__(self, timing: Timing) -> None:
         self.counts: dict[int, int] = {}
+        self.lists: list[tuple[Sequence[int], int]] = []  # Each ascends, and occurs so many times.
+        self._unsorted: dict[int, list[int]] = defaultdict(list)  # By those times.
+        self._room = MOST_LISTED
         self._singles, self._ramps = Table(_Single), Table(_Ramp)
         self._timing = timing  # It gives a ramp's steps again.
 
     @property
-    def are_all_counted(self) -> bool:
+    def are_all_at_hand(self) -> bool:
         return not (self._singles or self._ramps)
 
     def add(self, gap_ns: int, times: int = 1) -> None:
@@ -42,19 +49,25 @@ class Gaps:
             counts[gap_ns] += times
         elif len(counts) < MOST_COUNTED:
             counts[gap_ns] = times
+        elif self._room > 0:
+            self._unsorted[times].append(gap_ns)
         else:
             self._singles.extend((gap_ns, times))
 
     def add_steps(self, steps_ns: list[int], decodes: int, cached: int) -> None:
         """Of steps in a row that only decode: each is a gap for each request."""
-        counts = self.counts
         if steps_ns[0] == steps_ns[-1]:
             self.add(steps_ns[0], decodes * len(steps_ns))
-        elif len(counts) < MOST_COUNTED:
-            for step_ns in steps_ns:
-                counts[step_ns] = counts.get(step_ns, 0) + decodes
+        elif self._room > 0:
+            self._unsorted[decodes] += steps_ns
         else:
             self._ramps.extend((decodes, cached, len(steps_ns), steps_ns[-1], steps_ns[0]))
+
+    def flush(self, least: int = 1) -> None:
+        """Sorts the lists that have so many gaps. Those of all must be, before they are read."""
+        for times in [times for times, gaps in self._unsorted.items() if len(gaps) >= least]:
+            self._room -= len(gaps := self._unsorted.pop(times))
+            self.lists.append((array("q", sorted(gaps)), times))
 
     def groups(self, matters: Callable[[int, int], bool]) -> Iterator[tuple[Sequence[int], int]]:
         """Ascending lengths, and how often each occurs. A length may be in several groups.
@@ -66,6 +79,7 @@ class Gaps:
             for gap_ns, times in source:
                 if matters(gap_ns, gap_ns):
                     yield (gap_ns,), times
+        yield from (each for each in self.lists if matters(each[0][0], each[0][-1]))
         for decodes, cached, steps, slowest_ns, fastest_ns in self._ramps:
             if matters(fastest_ns, slowest_ns):
                 yield self._timing.decode_steps_ns(decodes, cached, steps), decodes

@@ -11,6 +11,7 @@ from batchlab.core.simulator.table import Table
 from batchlab.core.simulator.timing import Timing
 
 FLUSH_AT = 256 * len(Stretch._fields)  # Cells.
+LEAST_GAPS = 2048  # In one list. A percentile is searched for in each, so they should be few.
 
 
 class Recorder(Observer):
@@ -23,15 +24,13 @@ class Recorder(Observer):
         self.start_ns: list[int | None] = [None] * requests
         self.first_token_ns: list[int | None] = [None] * requests
         self.finish_ns: list[int | None] = [None] * requests
+        self.repeated = self.gaps.add_steps  # type: ignore[method-assign]
         self._limits, self._progress = limits, progress
         self._done = self._kv_tokens = 0
         # A decoding request's last token came with the last tick, unless it is listed here.
         self._last_tick_ns = 0
         self._out_of_step: dict[RequestState, int] = {}
         self._victims_last_ns: dict[RequestState, int] = {}
-
-    def repeated(self, steps_ns: list[int], decodes: int, cached: int) -> None:
-        self.gaps.add_steps(steps_ns, decodes, cached)
 
     def ran(self, replica: ReplicaState) -> None:
         batch, decoders, now_ns = replica.batch, replica.decoders, replica.now_ns
@@ -68,6 +67,7 @@ class Recorder(Observer):
         )  # fmt: skip
         if len(rows) > FLUSH_AT:
             self.flush()
+            self.gaps.flush(LEAST_GAPS)
             # Recomputing after preemptions adds pieces that could not be counted beforehand.
             self._limits.check(prefill_pieces=len(self.pieces))
             self._progress(self._done)

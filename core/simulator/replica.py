@@ -33,6 +33,9 @@ class Replica:
         self.scheduler = scheduler
         self.is_busy = False  # Whether a step is under way.
         self.wakes_ns = NEVER  # When that step ends, or else when it next tries to start one.
+        # If no one will abort a request or look in meanwhile, a stretch of steps may be worked out
+        # past an arrival that could not join it. The schedule is the same, and it takes less time.
+        self.runs_ahead = False
         self._step = (SteadyStep if scheduler.is_steady else Step)(self.state)
         self.timing, self._gate = timing_for(scenario), Gate(scenario, batching)
         self._is_steady, self._shortest_ns = scheduler.is_steady, self.timing.step_ns((0, 0, 0, 0))
@@ -48,7 +51,7 @@ class Replica:
         if prompt + output >= self._gate.sure_tokens and self._gate.rejection(prompt, output):
             why = self._gate.rejection(prompt, output)
             raise InputError(f"Request {state.name_of(request.id)} is rejected: {why}.")
-        request.reserved = 0 if state.memory.grows else state.memory.reservation(prompt, output)
+        request.reserved = 0 if state.memory.grows else state.memory.need(prompt, output)
         request.wants, request.is_waiting = prompt, True
         state.waiting.append(request)
         state.shown_waiting = None
@@ -157,7 +160,8 @@ class Replica:
         batch, decoders = state.batch, state.decoders
         decodes, cached = decoders.count, decoders.cached
         most = steps = self._repeats if under_way else decoders.ticks_in_step()
-        within_ns = time_ns - self.wakes_ns
+        is_closed = self.runs_ahead and (self._pads or not state.free_slots)
+        within_ns = NEVER if is_closed else time_ns - self.wakes_ns
         if steps * self._shortest_ns > within_ns:
             steps = -(-within_ns // self._shortest_ns)
         steps_ns = self.timing.decode_steps_ns(decodes, cached + decodes * under_way, steps)

@@ -71,7 +71,7 @@ class Run:
         """KV blocks, if every slot held the largest request."""
         memory, traffic = MemoryRule(self.scenario, self.batching), self.traffic
         largest = max(traffic.prompt_tokens, default=1), max(traffic.output_tokens, default=1)
-        return self.scenario.slots * (memory.reservation(*largest) or memory.need(*largest))
+        return self.scenario.slots * memory.need(*largest)
 
     @cached_property
     def ends_ns(self) -> Sequence[int]:

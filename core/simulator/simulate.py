@@ -30,8 +30,10 @@ def simulate(
         len(traffic), replica.timing, limits, lambda done: progress(done, len(order))
     )
     replica.state.observer, replica.state.name_of = recorder, traffic.name
+    replica.runs_ahead = True
     EventLoop(traffic, order, replica).run_until(NEVER)
     recorder.flush()
+    recorder.gaps.flush()
     return Run(
         scenario=scenario,
         batching=batching,

@@ -24,11 +24,8 @@ class MemoryRule:
         return output_tokens if output_tokens > self._max_output else self._max_output
 
     def need(self, prompt_tokens: int, output_tokens: int) -> int:
-        """The blocks of a full answer. Its last token is never fed back, so it needs no room."""
-        return -(-(prompt_tokens + self.limit(output_tokens) - 1) // self.block_size)
-
-    def reservation(self, prompt_tokens: int, output_tokens: int) -> int:
-        """The blocks taken at admission and kept to the end. Memory that grows reserves none."""
+        """The blocks of a full answer, which it takes at admission unless memory grows."""
         if self.is_shared_equally:
             return self.most_blocks
-        return 0 if self.grows else self.need(prompt_tokens, output_tokens)
+        # Its last token is never fed back, so it needs no room.
+        return -(-(prompt_tokens + self.limit(output_tokens) - 1) // self.block_size)

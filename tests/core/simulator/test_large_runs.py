@@ -12,19 +12,23 @@ from batchlab.core.errors import TooLargeError
 from batchlab.core.inputs.limits import COMMAND_LIMITS, PAGE_LIMITS
 from batchlab.core.results import distribution
 from batchlab.core.results.saturation import affordable_requests
-from batchlab.core.simulator import gaps, simulate, table
+from batchlab.core.simulator import gaps, recorder, simulate, table
 from batchlab.core.simulator.call_log import WAITING_PER_SLOT_STEP
 from batchlab.core.simulator.records import Eviction
 from batchlab.core.simulator.run_size import check_side, least_work
 from tests.core.simulator.test_prefix_cache import drawn
 from tests.core.simulator.test_properties import draw_scenario
 from tests.core.simulator.test_steady import assert_all_three_agree
+from tests.simulator_helpers import gap_counts
 
 
 def treat_all_as_large(monkeypatch):
     monkeypatch.setattr(table, "MOST_FLAT_CELLS", 20)
     monkeypatch.setattr(table, "PAGE_ROWS", 3)
     monkeypatch.setattr(gaps, "MOST_COUNTED", 2)
+    monkeypatch.setattr(gaps, "MOST_LISTED", 1)
+    monkeypatch.setattr(recorder, "LEAST_GAPS", 2)
+    monkeypatch.setattr(recorder, "FLUSH_AT", 1)
     monkeypatch.setattr(distribution, "MOST_BINS", 250)
 
 
@@ -65,10 +69,13 @@ def test_gaps_too_many_to_count_give_the_very_same_figures(monkeypatch, options)
     scenario, percents = Scenario(timing="calibrated", **options), range(0, 101, 10)
     counted = compare(scenario)
     expected = distribution.of_gaps(counted.sides[1].run.gaps).percentiles_ms(percents)
-    assert len(counted.sides[1].run.gaps.counts) > 250
+    assert len(gap_counts(counted.sides[1].run.gaps)) > 250
+    assert expected == distribution.Counted(gap_counts(counted.sides[1].run.gaps)).percentiles_ms(
+        percents
+    )
     treat_all_as_large(monkeypatch)
     binned = compare(scenario)
-    assert not binned.sides[1].run.gaps.are_all_counted
+    assert not binned.sides[1].run.gaps.are_all_at_hand
     assert binned.to_dict() == counted.to_dict()
     assert distribution.of_gaps(binned.sides[1].run.gaps).percentiles_ms(percents) == expected
 

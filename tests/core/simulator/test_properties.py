@@ -13,7 +13,7 @@ from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.results.spare_slots import over_slots
 from tests import naive
-from tests.simulator_helpers import all_tables, differences, listed
+from tests.simulator_helpers import all_tables, differences, gap_counts, listed
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
@@ -125,7 +125,7 @@ def test_tokens_are_conserved(scenario):
         assert emitted == {request: traffic.output_tokens[request] for request in served}
         assert cached == {each: traffic.prompt_tokens[each] + emitted[each] - 1 for each in served}
         assert getattr(comparison, policy).output_tokens == emitted.total()
-        assert sum(run.gaps.counts.values()) == emitted.total() - len(served)
+        assert gap_counts(run.gaps).total() == emitted.total() - len(served)
 
 
 @seeded

@@ -12,6 +12,7 @@ from batchlab.core.simulator.replica import NEVER, Replica
 from batchlab.core.simulator.requests import RequestState
 from batchlab.core.simulator.schedulers import continuous
 from tests.core.simulator.test_properties import draw_scenario
+from tests.simulator_helpers import gap_counts
 
 STEP_NS = 8_030_261
 POOL = 100
@@ -178,4 +179,5 @@ def test_where_the_clock_is_stopped_changes_nothing(batching):
                 replica.add(RequestState(number, at, *lengths))
         replica.run_until(NEVER)
         assert recorder.finish_ns[: len(traffic)] == run.finish_ns
-        assert recorder.gaps.counts == run.gaps.counts
+        recorder.gaps.flush()
+        assert gap_counts(recorder.gaps) == gap_counts(run.gaps)

@@ -1,7 +1,7 @@
 import pytest
 
 from batchlab.core import Scenario
-from batchlab.core.inputs.hardware import GPUS, MODELS, base_step_ns
+from batchlab.core.inputs.hardware import GPUS, MODELS, Deployment
 from batchlab.core.simulator.timing import Load, timing_for
 from benchmarks import calibration
 from tests import naive
@@ -15,7 +15,7 @@ def decodes(count, cached=0):
 
 
 def test_a_base_step_is_one_read_of_the_weights():
-    assert base_step_ns(MODELS["llama-3-8b"], GPUS["a100"]) == 8_030_261
+    assert Deployment(MODELS["llama-3-8b"], GPUS["a100"]).base_step_ns == 8_030_261
 
 
 def test_flat_timing_ignores_the_batch():
