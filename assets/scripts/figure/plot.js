@@ -95,7 +95,12 @@ export class Plot {
   setSource(name, columns) {
     const layer = this.#view.model.renderers.find((each) => each.data_source.name === name);
     layer.visible = Boolean(columns);
-    if (columns && this.#isNew(name, columns)) layer.data_source.data = columns;
+    if (!columns || !this.#isNew(name, columns)) return;
+    // Bokeh prepares a layer for new data, and again for a new number of rows. One signal is enough.
+    const { data_source: source, view } = layer;
+    const rows = source.get_length();
+    source.setv({ data: columns }, { silent: true });
+    (source.get_length() === rows ? source : view.filter).change.emit();
   }
 
   repaint() {
