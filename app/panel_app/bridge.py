@@ -3,10 +3,8 @@
 import base64
 from typing import Any
 
-from bokeh.document import Document
-from bokeh.events import Event
 from panel.custom import JSComponent
-from panel.io.state import set_curdoc, state
+from panel.io.state import state
 
 from batchlab.app.visit.visit import Visit, deflated
 
@@ -24,11 +22,6 @@ class Bridge(JSComponent):
 
     def _reply(self, text: str) -> None:
         self._send_msg(base64.b64encode(deflated(text)).decode())
-
-    def _process_bokeh_event(self, doc: Document, event: Event) -> None:
-        """Panel's own, less its busy indicator: that takes a third of the event loop's time."""
-        with set_curdoc(doc):
-            self._process_event(event)
 
     async def _handle_msg(self, data: Any) -> None:  # type: ignore[override]
         self._visit.receive(data)

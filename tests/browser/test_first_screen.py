@@ -89,6 +89,7 @@ def test_share_picks_the_parts_for_its_preview_snippet_and_file(new_page, app):
 @pytest.mark.parametrize("command", ["batchlab", "panel"])
 def test_a_lecturers_own_lesson_is_served(page, tmp_path, monkeypatch, command):
     (tmp_path / "scenes.toml").write_text(SCENE, "utf-8")
+    (tmp_path / "exercises.toml").touch()
     (tmp_path / "quiz.toml").write_text(QUIZ, "utf-8")
     if command == "panel":
         monkeypatch.setenv("BATCHLAB_LESSON", str(tmp_path))

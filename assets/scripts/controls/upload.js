@@ -19,11 +19,11 @@ export class Upload {
     const { root } = app;
     on(root, "change", "#trace", (input) => this.#pick(input));
     on(root, "click", "[data-forget]", () => this.#remove());
-    on(root, "click", "[data-columns]", (button) =>
-      this.#askForColumns(
-        button.closest(".notices") ? this.#refused : { ...app.picture.trace, file: this.file },
-      ),
-    );
+    on(root, "click", "[data-columns]", (button) => {
+      if (button.closest(".notices")) this.#askForColumns(this.#refused);
+      // A file that was just removed is still on show, until the next picture comes.
+      else if (this.file) this.#askForColumns({ ...app.picture.trace, file: this.file });
+    });
   }
 
   /** Keeps the trace in the Preset menu. @param {HTMLOptionElement | null} option */
