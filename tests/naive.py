@@ -29,6 +29,7 @@ class Request:
     computed: int = 0
     decoding: bool = False
     blocks: int = 0
+    sent: int | None = None
     start: int | None = None
     cached_at_first: int = 0
     token_times: list[int] = field(default_factory=list)
@@ -109,7 +110,8 @@ class Server:
         rows = zip(traffic.arrival_ns, traffic.prompt_tokens, traffic.output_tokens, strict=True)
         self.requests = [Request(i, *row, known=row[1]) for i, row in enumerate(rows)]
         self.accepted = [r for r in self.requests if self.could_finish(r)]
-        self.future = deque(sorted(self.accepted, key=lambda r: r.arrival))
+        self.held = deque(sorted(self.accepted, key=lambda r: r.arrival))  # By their clients.
+        self.future: deque[Request] = deque()
         self.waiting: deque[Request] = deque()
         self.running: list[Request] = []
         self.padding: list[Request] = []
@@ -136,10 +138,17 @@ class Server:
         longest = min(s.chunk or inf, s.token_budget or inf)
         return s.split_prompts == "yes" or r.prompt + r.output - 1 <= longest
 
+    def free_a_client(self) -> None:
+        if self.held:
+            self.future.append(r := self.held.popleft())
+            r.sent = max(r.arrival, self.now)
+
     def run(self) -> None:
+        for _ in range(self.s.concurrency or len(self.held)):
+            self.free_a_client()
         while self.future or self.waiting or self.running:
-            if not self.running and not self.waiting and self.future[0].arrival > self.now:
-                self.now, self.ratio = self.future[0].arrival, 0.7
+            if not self.running and not self.waiting and self.future[0].sent > self.now:
+                self.now, self.ratio = self.future[0].sent, 0.7
             self.receive()
             self.admitted: list[list[int]] = []
             if self.static and not self.running:
@@ -160,13 +169,13 @@ class Server:
             self.forward_pass()
 
     def receive(self) -> None:
-        while self.future and self.future[0].arrival <= self.now:
+        while self.future and self.future[0].sent <= self.now:
             self.waiting.append(self.future.popleft())
 
     def start_batch(self) -> None:
-        deadline = self.waiting[0].arrival + round(self.s.batch_wait_ms * 1e6)
+        deadline = self.waiting[0].sent + round(self.s.batch_wait_ms * 1e6)
         while len(self.waiting) < self.s.slots and self.now < deadline:
-            self.now = min(deadline, self.future[0].arrival) if self.future else deadline
+            self.now = min(deadline, self.future[0].sent) if self.future else deadline
             self.receive()
         while self.waiting and len(self.running) < self.s.slots:
             if self.reservation(self.waiting[0]) > self.free:
@@ -348,6 +357,7 @@ class Server:
             )
         for r in finished:
             self.closed = False
+            self.free_a_client()
             self.running.remove(r)
             self.padding.append(r)
         if not self.static or not self.running:
@@ -358,7 +368,7 @@ class Server:
     def is_good(self, r: Request) -> bool:
         first, last = r.token_times[0], r.token_times[-1]
         tpot_ns = (last - first) / (r.output - 1) if r.output > 1 else 0
-        return first - r.arrival <= self.s.ttft_target * 1e6 and tpot_ns <= self.s.tpot_target * 1e6
+        return first - r.sent <= self.s.ttft_target * 1e6 and tpot_ns <= self.s.tpot_target * 1e6
 
     def result(self) -> dict[str, Any]:
         done, duration, (bytes_per_ns, flops_per_ns) = self.accepted, self.now, speeds(self.s)
@@ -382,8 +392,8 @@ class Server:
             "slot_utilization": utilisation(self.busy_ns / self.s.slots),
             "compute_utilization": utilisation(self.flops / flops_per_ns),
             "bandwidth_utilization": utilisation(self.bytes / bytes_per_ns),
-            "wait_ms": summary([r.start - r.arrival for r in done if r.start is not None]),
-            "ttft_ms": summary([r.token_times[0] - r.arrival for r in done]),
+            "wait_ms": summary([r.start - r.sent for r in done if r.start is not None]),
+            "ttft_ms": summary([r.token_times[0] - r.sent for r in done]),
             "tpot_ms": summary(
                 [
                     (r.token_times[-1] - r.token_times[0]) / (r.output - 1)
@@ -392,8 +402,9 @@ class Server:
                 ]
             ),
             "itl_ms": summary([b - a for r in done for a, b in pairwise(r.token_times)]),
-            "latency_ms": summary([r.token_times[-1] - r.arrival for r in done]),
+            "latency_ms": summary([r.token_times[-1] - r.sent for r in done]),
             "goodput": sum(map(self.is_good, done)) / len(self.requests),
+            "client_wait_ms": summary([r.sent - r.arrival for r in done]),
             "cached_tokens": sum(r.cached_at_first for r in done),
         }
         if self.detail:
@@ -462,6 +473,7 @@ def row(r: Request) -> dict[str, float | None]:
         "arrival_ms": ms(r.arrival),
         "prompt_tokens": r.prompt,
         "output_tokens": r.output,
+        "sent_ms": ms(r.sent),
         "start_ms": ms(r.start),
         "first_token_ms": ms(r.token_times[0] if r.token_times else None),
         "finish_ms": ms(r.token_times[-1] if r.token_times else None),

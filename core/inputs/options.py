@@ -33,6 +33,10 @@ _TABLE = (
            "Poisson arrivals a second. 0 is all at once. A trace's own times win.",
            "per s", low=0.001, high=1_000_000, zero="at once",
            slider=(1, 2, 5, 10, 20, 40, 83, 160, 320, 0)),
+    Option("concurrency", "Concurrency", "whole", 0,
+           "The most requests that are sent and unfinished; the others wait with their clients. "
+           "With all arriving at once, it is a fixed number of clients. 0 is off.",
+           "clients", high=1_000_000, zero="off", slider=(1, 2, 4, 8, 16, 32, 64, 128, 256, 0)),
     Option("prompt_mean", "Mean prompt", "number", 96,
            "The mean length of a prompt.", "tokens", low=1, high=1_000_000),
     Option("output_mean", "Mean output", "number", 19,
@@ -151,6 +155,7 @@ SIDE_OPTIONS = (
     *("engine", "scheduler", "model", "gpu", "slots", "chunk", "token_budget", "split_prompts"),
     *("block_size", "kv_blocks", "kv_tokens", "max_output", "batch_wait_ms", "timing"),
     *("prefix_caching", "gpus", "link_gb_s", "weight_bits", "kv_bits", *TIMING_CONSTANTS),
+    "concurrency",
 )
 
 

@@ -24,6 +24,7 @@ QUESTIONS = {
     "spread": "Do unequal lengths matter?",
     "chunk": "Which prefill chunk?",
     "rate": "When does the queue grow?",
+    "clients": "What do more clients cost?",
     "capacity": "How much traffic can it take?",
     "roofline": "Why batch at all?",
 }

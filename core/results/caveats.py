@@ -48,6 +48,8 @@ def _of_the_traffic(scenario: Scenario) -> list[str]:
     notes = []
     if scenario.listed and (first := min(r.arrival_step for r in read_listed(scenario.listed))):
         notes.append(f"The clock starts at the first arrival, so step {first:,} counts as 0.")
+    if any(side.scenario.concurrency for side in scenario.sides):
+        notes.append("Clients hold requests back, so waits and latencies count from their sending.")
     has_prefixes = any(scenario.trace.prefixes) if scenario.trace else scenario.shared_prefix
     if not has_prefixes and any(side.caches for side in scenario.sides):
         notes.append("No prompts share a prefix, so only a preempted request can hit the cache.")

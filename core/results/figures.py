@@ -43,6 +43,9 @@ FIGURES = {
     "padding": Figure(
         "Padding", "The share of slot-steps held by finished requests that wait for the rest of "
         "their batch: the hatched area.", padding_share, words.percent),
+    "client_wait": Figure(
+        "Mean client wait", "From a request's arrival until its client may send it. The other "
+        "times count only from then.", lambda r: r.client_wait_ms.mean),
     "wait": Figure(
         "Mean wait", "From a request's arrival until it first holds a slot.",
         lambda r: r.wait_ms.mean),

@@ -20,6 +20,9 @@ def setting(scenario: Scenario, with_slots: bool = False) -> str:
         before, values = upper[0], dict.fromkeys((upper[1], lower[1]))
         after = max(upper[2], lower[2], key=len)  # The plural, if either needs it.
         parts.append(before + " / ".join(values) + after)
+    if any(caps := [server.concurrency for server in servers]):
+        shown = " / ".join(map(OPTIONS["concurrency"].shown, dict.fromkeys(caps)))
+        parts.append(f"concurrency {shown}")
     if (scheduler := servers[0].scheduler) == servers[1].scheduler != "engine":
         parts.append(f"scheduler: {scheduler}")
     return " · ".join(parts if with_slots else parts[1:])

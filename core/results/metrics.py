@@ -42,6 +42,7 @@ class Result:
     latency_ms: Summary
     goodput: float | None
     cached_tokens: int
+    client_wait_ms: Summary
     label: str = field(default="", compare=False)
     options: Overrides | None = field(default=None, compare=False)  # None without `a` and `b`.
 
@@ -58,7 +59,7 @@ def padding_share(result: Result) -> float | None:
 
 def distributions(run: Run) -> Iterator[tuple[str, Distribution]]:
     """One at a time, each with its name in a `Result`, since they are large in a large run."""
-    arrivals, outputs = run.traffic.arrival_ns, run.traffic.output_tokens
+    arrivals, outputs = run.sent_ns, run.traffic.output_tokens
 
     def since_arrival(times_ns: Sequence[int | None]) -> Listed:
         pairs = zip(times_ns, arrivals, strict=True)
@@ -96,6 +97,7 @@ def measure(run: Run, label: str = "", options: Overrides | None = None) -> Resu
         **spreads,
         goodput=goodput(run),
         cached_tokens=_cached_tokens(run),
+        client_wait_ms=_client_wait(run),
         label=label,
         options=options,
     )
@@ -117,14 +119,19 @@ def targets_met(run: Run) -> Iterator[tuple[bool, bool]]:
     ttft_ns, tpot_ns = (
         round(ms * NS_PER_MS) for ms in (scenario.ttft_target, scenario.tpot_target)
     )
-    lives = zip(
-        traffic.arrival_ns, traffic.output_tokens, run.first_token_ns, run.finish_ns, strict=True
-    )
+    lives = zip(run.sent_ns, traffic.output_tokens, run.first_token_ns, run.finish_ns, strict=True)
     return (
         (first - arrival <= ttft_ns, finish - first <= tpot_ns * (output - 1))
         for arrival, output, first, finish in lives
         if first is not None and finish is not None
     )
+
+
+def _client_wait(run: Run) -> Summary:
+    if not run.scenario.concurrency:
+        return Listed([0] * bool(run.steps)).summary()
+    waits = enumerate(map(sub, run.sent_ns, run.traffic.arrival_ns))
+    return Listed(wait for request, wait in waits if request not in run.rejected).summary()
 
 
 def _cached_tokens(run: Run) -> int:

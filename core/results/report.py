@@ -46,6 +46,9 @@ def table_rows(sides: Sides) -> list[tuple[str, ...]]:
         add("Goodput", [result.goodput for result in results], words.goodput, True)
     if any(side.run.caches for side in sides):
         rows.append(("Cached tokens", *(words.whole(r.cached_tokens) for r in results), ""))
+    if any(side.scenario.concurrency for side in sides):
+        waits = [result.client_wait_ms.mean for result in results]
+        add("Client wait, mean", waits, words.like(waits), False)
     for label, (attribute, *statistics) in _SPREADS.items():
         for statistic in statistics:
             values = [getattr(getattr(result, attribute), statistic) for result in results]
@@ -136,6 +139,7 @@ def request_rows(run: Run) -> Iterator[dict[str, Any]]:
             "arrival_ms": ms(traffic.arrival_ns[request]),
             "prompt_tokens": traffic.prompt_tokens[request],
             "output_tokens": traffic.output_tokens[request],
+            "sent_ms": None if request in run.rejected else ms(run.sent_ns[request]),
             "start_ms": ms(run.start_ns[request]),
             "first_token_ms": ms(run.first_token_ns[request]),
             "finish_ms": ms(run.finish_ns[request]),
@@ -150,7 +154,8 @@ def requests_csv(sides: Sides) -> str:
 
 
 def _rows_of_both(sides: Sides) -> Iterator[dict[str, Any]]:
-    times, traffic = ("start_ms", "first_token_ms", "finish_ms"), sides[0].run.traffic
+    times, traffic = ("sent_ms", "start_ms", "first_token_ms", "finish_ms"), sides[0].run.traffic
+    shown = times if any(side.scenario.concurrency for side in sides) else times[1:]
     for request, of_sides in enumerate(zip(*(request_rows(s.run) for s in sides), strict=True)):
         row = {name: value for name, value in of_sides[0].items() if name not in times}
         if "name" in row:
@@ -159,6 +164,6 @@ def _rows_of_both(sides: Sides) -> Iterator[dict[str, Any]]:
             # The letter keeps a spreadsheet from taking a piece for a time of day.
             row["prefix"] = " ".join(f"s{name}:{n}" for name, n in traffic.prefix(request))
         for side, own in zip(sides, of_sides, strict=True):
-            row |= {f"{side.key}_{name}": own[name] for name in times}
+            row |= {f"{side.key}_{name}": own[name] for name in shown}
         reasons = {f"{side.key}_rejected": side.run.rejected.get(request, "") for side in sides}
         yield row | reasons

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from batchlab.core.errors import InputError
 from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 from batchlab.core.inputs.options import OPTIONS
-from batchlab.core.results.saturation import Saturation
+from batchlab.core.results.saturation import Saturation, affordable_requests
 from batchlab.core.results.spare_slots import over_slots
 from batchlab.core.results.sweeps import SweepRow, Task, tasks_for
 from batchlab.core.scenarios.names import differences
@@ -23,11 +23,13 @@ Results = dict[float, list[SweepRow]]  # By the swept value; a row a seed.
 MOST_SEEDS = 50
 EFFORT_PER_STUDY = 40_000  # Larger scenarios get fewer seeds.
 EFFORT_PER_RANK = 100_000
+REQUESTS_PER_CLIENT = 8  # With fewer, the start and the end would be much of a run.
 REQUESTS_TO_SATURATE = 400  # A dozen requests are over before a queue can build up.
 
 _SLOT_LADDER = (1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _SPREADS = (0, 0.15, 0.3, 0.5, 0.7, 0.9, 1.2, 1.5)
 _CHUNKS = (16, 32, 64, 128, 256, 512, 1024, 2048, 0)
+_LEAST_CLIENTS_TRIED = 256
 _LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5)  # Times the saturation rate.
 
 
@@ -43,6 +45,14 @@ class Runner(Protocol):
     async def __call__(self, experiment: Experiment[T]) -> T: ...
 
 
+def at_value(scenario: Scenario, option: str, value: float) -> dict[str, float]:
+    """The options that make a point of a study. More clients need more slots and more requests."""
+    if option != "concurrency":
+        return {option: value}
+    requests = min(REQUESTS_PER_CLIENT * max(value, 4), affordable_requests(scenario, PAGE_LIMITS))
+    return {option: value, "slots": max(scenario.slots, value), "requests": requests}
+
+
 @dataclass(frozen=True)
 class _OneSeed:
     """A scenario's own traffic at several values of an option."""
@@ -54,7 +64,10 @@ class _OneSeed:
     def __call__(self, limits: Limits) -> list[SweepRow]:
         if self.option == "slots":
             return list(over_slots(self.scenario, map(int, self.values), limits))
-        variants = (self.scenario.replace(**{self.option: value}) for value in self.values)
+        variants = (
+            self.scenario.replace(**at_value(self.scenario, self.option, value))
+            for value in self.values
+        )
         return [row for variant in variants for row in Task(variant, self.option, 1)(limits)]
 
 
@@ -163,6 +176,13 @@ def slot_counts(scenario: Scenario) -> list[int]:
     return sorted({*ladder, own})
 
 
+def client_counts(scenario: Scenario) -> list[int]:
+    """A trace must have a few requests for each."""
+    most = max(scenario.sides[1].scenario.slots, _LEAST_CLIENTS_TRIED)
+    most = min(most, max(1, scenario.trace.rows // 4)) if scenario.trace else most
+    return [2**power for power in range(most.bit_length())]
+
+
 def seeds_for(scenario: Scenario, values: int, budget: int = EFFORT_PER_STUDY) -> int:
     if "seed" in unused_options(scenario):
         return 1
@@ -219,12 +239,15 @@ class Exploration:
                 scenario.requests, min(8 * scenario.sides[1].scenario.slots, REQUESTS_TO_SATURATE)
             )
             backlog = scenario.replace(rate=0, requests=requests)
+        has_times = scenario.trace and scenario.trace.has_times
+        at_once = scenario.replace(**{"load": OPTIONS["load"].high} if has_times else {"rate": 0})
         studies = {
             "seeds": Study(scenario, "slots", run, seeds_for(scenario, len(slot_counts(scenario)))),
             "knee": Study(scenario, "slots", run),
             "spread": Study(backlog, "spread", run, seeds_for(backlog, 4 * len(_SPREADS))),
             "chunk": Study(scenario, "chunk", run),
             "rate": Study(busy, "rate", run),
+            "clients": Study(at_once, "concurrency", run),
         }
         unused = unused_options(scenario)
         self.skipped = {
@@ -232,6 +255,8 @@ class Exploration:
             for name, s in studies.items()
             if s.option in unused
         }
+        if "requests" in unused:
+            self.skipped["clients"] = f"Clients need many requests, but {unused['requests']}."
         if "slots" in differences(scenario):
             self.skipped["seeds"] = (
                 "The sides differ in slots. The next question tries every count."
@@ -246,6 +271,7 @@ class Exploration:
             "spread": lambda study: study.over(sorted({*_SPREADS, scenario.spread})),
             "chunk": lambda study: study.over({*_CHUNKS, scenario.sides[1].scenario.chunk}),
             "rate": find_saturation,
+            "clients": lambda study: study.over(client_counts(scenario)),
         }
         for name, study in self.studies.items():
             if only in (None, name):

@@ -16,6 +16,7 @@ _PHRASES = {
     "gpu": "the {}",
     "chunk": "chunk {}",
     "token_budget": "budget {}",
+    "concurrency": "concurrency {}",
     "block_size": "blocks of {}",
     "max_output": "max output {}",
     "batch_wait_ms": "batch wait {} ms",
@@ -87,6 +88,7 @@ def _part(option: str, side: Setup, other: Setup) -> Name:
         "kv_tokens": counted(side.scenario.kv_blocks * side.scenario.block_size, "KV token"),
         "split_prompts": "split prompts" if value == "yes" else "whole prompts",
         "prefix_caching": "prefix caching" if value == "yes" else "no prefix caching",
+        "concurrency": counted(value, "client") if option == "concurrency" and value else "",
         "gpus": counted(side.scenario.gpus, "GPU"),
         "timing": f"{shown.lower()} timing",
     }.get(option) or _PHRASES.get(option, "{}").format(shown)

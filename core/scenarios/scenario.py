@@ -88,6 +88,7 @@ class Scenario:
     chunk: int
     requests: int
     rate: float
+    concurrency: int
     prompt_mean: float
     output_mean: float
     spread: float

@@ -1,4 +1,4 @@
-"""The one clock: it lets the replica run up to each arrival, and then hands it the request."""
+"""The one clock: it lets the replica run until a request is sent, and hands it over."""
 
 from array import array
 from collections.abc import Container
@@ -20,16 +20,24 @@ class EventLoop:
     traffic: Traffic
     order: "array[int]"
     replica: Replica
+    sent_ns: list[int]  # By request id. Each starts as its arrival, and a cap may put it off.
+    concurrency: int = 0  # The most requests that are sent and unfinished; 0 is no cap.
     sent: int = 0  # So many of the order have been.
 
     def run_until(self, time_ns: int) -> None:
-        """Those that arrive at that very time are sent too."""
-        traffic, replica, arrivals = self.traffic, self.replica, self.traffic.arrival_ns
+        """Those that are due at that very time are sent too."""
+        traffic, replica, sent_ns, cap = self.traffic, self.replica, self.sent_ns, self.concurrency
         prompts, outputs = traffic.prompt_tokens, traffic.output_tokens
         has_prefixes, prefix = replica.state.cache and traffic.prefixes, list[tuple[str, int]]()
         for request in memoryview(self.order)[self.sent :]:
-            if (at_ns := arrivals[request]) > time_ns:
+            if (at_ns := sent_ns[request]) > time_ns:
                 break
+            if cap:
+                if replica.load >= cap:
+                    replica.run_until(time_ns, or_load_below=cap)
+                if replica.load >= cap:
+                    break
+                at_ns = sent_ns[request] = max(at_ns, replica.state.now_ns)
             if has_prefixes and (own := traffic.prefix(request)) != prefix:
                 prefix = own  # A long queue behind one system prompt keeps one copy of it.
             replica.run_until(at_ns)

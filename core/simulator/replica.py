@@ -45,6 +45,11 @@ class Replica:
         self._fruitless_rounds = 0
         self._aborted: list[RequestState] = []  # They leave when the step under way ends.
 
+    @property
+    def load(self) -> int:
+        """The requests that it has been given, and that are unfinished."""
+        return len(self.state.waiting) + len(self.state.running)
+
     def add(self, request: RequestState) -> None:
         """The request joins the queue now. One that could never finish is refused."""
         state, prompt, output = self.state, request.prompt_tokens, request.output_tokens
@@ -77,7 +82,7 @@ class Replica:
         if not self.is_busy:
             self.wakes_ns = state.now_ns if state.running or state.waiting else NEVER
 
-    def run_until(self, time_ns: int) -> None:
+    def run_until(self, time_ns: int, or_load_below: int = 0) -> None:
         """Steps that end by then finish. With `NEVER`, it runs until all is done.
 
         No step starts at that very time, so that a request that is added next can still be in it.
@@ -87,6 +92,8 @@ class Replica:
             if self.is_busy:
                 if not (self._repeats and self._decode_on(time_ns)):
                     self._finish_step()
+                    if or_load_below and self.load < or_load_below:
+                        return
                 continue
             has_news = state.prefilling or (state.waiting and state.free_slots and not self._pads)
             if has_news or not (self._is_steady and state.running and self._decode_on(time_ns)):

@@ -55,7 +55,8 @@ class Run:
     stays: Table[Stay]  # In order of release.
     evictions: Table[Eviction]
     skips: Table[Skip]
-    start_ns: Sequence[int | None]  # These three are by request id; None if it was rejected.
+    sent_ns: list[int]  # By request id. It is the arrival, unless `concurrency` held it back.
+    start_ns: Sequence[int | None]  # These three are by id too; None if it was rejected.
     first_token_ns: Sequence[int | None]
     finish_ns: Sequence[int | None]
     gaps: Gaps
@@ -105,7 +106,7 @@ class Run:
         stays, gone = self.stays, self.stays.count_below("released", first)
         later = enumerate(islice(stays.column("admitted"), gone, None), gone)
         found = [stays[row] for row, admitted in later if admitted < end]
-        arrivals = self.traffic.arrival_ns
+        arrivals = self.sent_ns
         return sorted(found, key=lambda stay: (stay.admitted, arrivals[stay.request], stay.request))
 
     def retired_before(self, step: int) -> list[int]:
@@ -232,11 +233,12 @@ class Run:
         # It must not hold the run itself: the cycle would delay freeing a large one.
         scenario, batching, traffic = self.scenario, self.batching, self.traffic
         playback = self.call_log and Playback(self.call_log)
-        order = arrival_order(traffic, self.rejected)
+        order, sent_ns = arrival_order(traffic, self.rejected), self.sent_ns
 
         def begin() -> EventLoop:
             scheduler = Loaded(playback, playback) if playback else scheduler_of(scenario, batching)
-            return EventLoop(traffic, order, Replica(scenario, batching, scheduler, numbers_blocks))
+            replica = Replica(scenario, batching, scheduler, numbers_blocks)
+            return EventLoop(traffic, order, replica, sent_ns)
 
         return Rerun(begin, self.ends_ns)
 

@@ -31,7 +31,8 @@ def simulate(
     )
     replica.state.observer, replica.state.name_of = recorder, traffic.name
     replica.runs_ahead = True
-    EventLoop(traffic, order, replica).run_until(NEVER)
+    sent_ns = list(traffic.arrival_ns)
+    EventLoop(traffic, order, replica, sent_ns, scenario.concurrency).run_until(NEVER)
     recorder.flush()
     recorder.gaps.flush()
     return Run(
@@ -49,6 +50,7 @@ def simulate(
         stays=recorder.stays,
         evictions=recorder.evictions,
         skips=recorder.skips,
+        sent_ns=sent_ns,
         start_ns=recorder.start_ns,
         first_token_ns=recorder.first_token_ns,
         finish_ns=recorder.finish_ns,

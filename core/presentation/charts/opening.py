@@ -1,6 +1,7 @@
 """The changes to a page's query that open the run behind a point of a study's chart."""
 
 from batchlab.core.presentation.messages import Changes
+from batchlab.core.results import studies
 from batchlab.core.results.studies import Study
 from batchlab.core.scenarios.scenario import Scenario
 
@@ -21,4 +22,5 @@ def to_compare(scenario: Scenario) -> Changes:
 
 
 def at_value(study: Study, value: float) -> Changes:
-    return {study.option: f"{value:.12g}"}
+    options = studies.at_value(study.scenario, study.option, value)
+    return {name: f"{each:.12g}" for name, each in options.items()}

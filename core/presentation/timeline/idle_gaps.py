@@ -53,7 +53,7 @@ def _busy_spells(runs: Iterable[Run]) -> list[Span]:
     lives = sorted(
         (arrival / NS_PER_MS, finish / NS_PER_MS)
         for run in runs
-        for arrival, finish in zip(run.traffic.arrival_ns, run.finish_ns, strict=True)
+        for arrival, finish in zip(run.sent_ns, run.finish_ns, strict=True)
         if finish is not None
     )
     spells: list[Span] = []

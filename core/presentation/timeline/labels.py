@@ -138,4 +138,5 @@ def _arrivals(lanes: Lanes, track: Track) -> list[Label]:
     if not track.arrivals or not start <= track.arrivals[-1] < end:
         return []
     band = (strips.ARRIVALS_Y - 3, strips.ARRIVALS_Y + 3)
-    return [_label("arrival", track.arrivals[-1], end, band, ["arrivals"])]
+    text = "sent by clients" if track.run.scenario.concurrency else "arrivals"
+    return [_label("arrival", track.arrivals[-1], end, band, [text])]

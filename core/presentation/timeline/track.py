@@ -51,7 +51,7 @@ class Track:
         self.step_length = 1 if self.in_steps else self.shortest_step_ms
         self.served = [r for r in range(len(run.traffic)) if r not in run.rejected]
         self.length: float = run.steps if self.in_steps else self.place(run.duration_ns)
-        self.arrival = {r: self.place(run.traffic.arrival_ns[r]) for r in self.served}
+        self.arrival = {r: self.place(run.sent_ns[r]) for r in self.served}
         self.finish = {r: self.place(run.finish_ns[r] or 0) for r in self.served}
         self.arrivals = sorted(self.arrival.values())
         by_finish = sorted(self.served, key=self.finish.__getitem__)

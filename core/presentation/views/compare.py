@@ -144,6 +144,8 @@ def _story(tracks: list[Track], request: int) -> str:
     for track in tracks:
         wait, first, done = _spans(track, request)
         story = f"waits {wait}, first token after {first}, done after {done}"
+        if (sent_ns := track.run.sent_ns[request]) > traffic.arrival_ns[request]:
+            story = f"sent at {words.duration(sent_ns / NS_PER_MS)}, {story}"
         lines.append(
             f"{track.side.label}: {'rejected' if request in track.run.rejected else story}."
         )

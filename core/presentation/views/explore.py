@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from batchlab.core.errors import OptionError
 from batchlab.core.presentation.charts import omissions, seeds, tradeoffs
 from batchlab.core.presentation.charts.capacity import capacity_chart, capacity_sentence
+from batchlab.core.presentation.charts.clients import clients_chart
 from batchlab.core.presentation.charts.roofline import roofline, steps_past_the_ridge
 from batchlab.core.presentation.messages import Charts, Picture
 from batchlab.core.presentation.settings import Settings
@@ -23,7 +24,12 @@ CHARTS = {
     "spread": ("spread",),
     "chunk": ("chunk",),
     "rate": ("rate",),
+    "clients": ("clients",),
 }
+_ABOUT_CLIENTS = (
+    "Each client sends a request as its last one ends. All get a slot, unless a side sets its own. "
+    "Up and to the right is better."
+)
 
 
 def explore(comparison: Comparison, settings: Settings) -> Picture:
@@ -33,11 +39,12 @@ def explore(comparison: Comparison, settings: Settings) -> Picture:
         f"A speed-up is how many times sooner the run ends with {lower.phrase} than with "
         f"{upper.phrase}."
     )
+    captions = dict.fromkeys(("seeds", "spread"), comparing) | {"clients": _ABOUT_CLIENTS}
     picture: Picture = {
         "asking": {settings.question: True},
         "charts": {},
         "measures": seeds.measure_names(comparison.scenario),
-        "comparing": comparing if settings.question in ("seeds", "spread") else "",
+        "comparing": captions.get(settings.question, ""),
     }
     if settings.question != "roofline":
         return picture
@@ -125,6 +132,8 @@ def study_charts(name: str, study: Study, settings: Settings) -> Charts:
         return {"heat": seeds.heat_map(study, settings.measure), "median": median}
     if name == "knee":
         return tradeoffs.knee_charts(study, settings.target)
+    if name == "clients":
+        return {name: clients_chart(study)}
     draw = {"spread": seeds.spread_chart, "chunk": tradeoffs.chunk_chart}
     return {name: draw.get(name, tradeoffs.rate_chart)(study)}
 

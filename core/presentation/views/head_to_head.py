@@ -65,6 +65,7 @@ def _applies(key: str, sides: Sides) -> bool:
     applies = {
         "padding": any(side.run.batching == "static" for side in sides),
         "preemptions": any(side.result.preemptions for side in sides),
+        "client_wait": any(side.scenario.concurrency for side in sides),
         "rejected": not serve_alike(sides),
     }
     return applies.get(key, True)

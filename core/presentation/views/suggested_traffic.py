@@ -16,6 +16,7 @@ OFFERS = {
     "spread": ("Lengths change little here.", {"preset": "backlog"}),
     "chunk": ("The chunk hardly changes the gaps here.", {"preset": "long-prompt"}),
     "rate": ("", {"preset": "classroom"}),
+    "clients": ("", {"preset": "chat"}),
     "capacity": ("", {"preset": "chat"}),
     "roofline": ("These steps never reach the ridge.", {"preset": "steady"}),
 }
@@ -27,7 +28,7 @@ def shows_effect(question: str, study: Study, settings: Settings) -> bool:
     if question == "chunk":
         gaps = [rows[0].b.itl_ms.max or 0 for rows in study.results.values()] or [0]
         return max(gaps) > TELLING_GAP * min(gaps)
-    if question == "rate":
+    if question in ("rate", "clients"):
         return bool(study.results)
     gains = [row.speedup or 1 for rows in study.comparable.values() for row in rows] or [1]
     return max(gains) > NOTABLE * min(gains) and (question == "spread" or study.seeds > 1)

@@ -232,3 +232,18 @@ def test_a_capacity_point_of_a_short_trace_opens_the_run_that_was_plotted(has_ti
     opened = [resolve([], chart["go"] | spot["go"], {}, trace).scenario for spot in points]
     assert [words.goodput(compare(each).b.goodput) for each in opened] == told
     assert len(set(told)) > 1
+
+
+@pytest.mark.parametrize(
+    "trace", [None, Trace("t", (50,) * 80, (9,) * 80, tuple(range(0, 80 * 10**9, 10**9)))]
+)
+def test_a_point_of_the_clients_chart_opens_its_run(trace):
+    scenario = Scenario(trace=trace, gpus=2, output_mean=4, spread=0)
+    chart = answered(scenario, "clients")["charts"]["clients"]
+    spot = next(spot for spot in chart["spots"] if "Continuous, 16 clients" in spot["tip"])
+    state = resolve([], chart["go"] | spot["go"], {}, trace)
+    result = compare(state.scenario).continuous
+    assert (state.alerts, state.scenario.slots, state.scenario.concurrency) == ((), 16, 16)
+    user, gpu = spot["box"][::2]
+    assert user == pytest.approx(1000 / result.tpot_ms.mean)
+    assert 0.7 * gpu < result.throughput_tok_s / 2 <= gpu

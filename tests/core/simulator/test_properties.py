@@ -40,6 +40,7 @@ def draw_scenario(draw, **fixed):
         "split_prompts": draw.choice(["yes", "yes", "yes", "no"]),
         "max_output": draw.choice([0, 0, 12, 30]),
         "batch_wait_ms": draw.choice([0, 0, 3.5, 100]),
+        "concurrency": draw.choice([0, 0, 0, 1, 3, 8]),
     }
     return listed(rows, **options | fixed)
 
