@@ -35,7 +35,8 @@ def clients_chart(study: Study) -> ChartPlot | NoChart:
                 chart.drawing.add("crosses", x=user, y=gpu)
                 tip += f"\nRejected: {omissions.rejected_text(study, clients)}"
             chart.dot(user, gpu, SIDE_SERIES[side], tip, at_value(study, clients))
-            rows.append([f"{label}, {count}", *told])
+            rejected = [omissions.rejected_text(study, clients)] if study.rejecting else []
+            rows.append([f"{label}, {count}", *told, *rejected])
     if study.rejecting:
         chart.key.append({"name": omissions.KEY_NAME, "look": "cross"})
     few, many = min(lower), max(lower)
@@ -50,7 +51,7 @@ def clients_chart(study: Study) -> ChartPlot | NoChart:
         caption += f"; {many:,} get {paces[1]}"
     return {
         **chart.figure(f"{caption}.", omissions.warning(study)),
-        "table": {"head": ["Run", FOR_A_USER, FOR_A_GPU], "rows": rows},
+        "table": {"head": ["Run", FOR_A_USER, FOR_A_GPU, "Rejected"][: len(rows[0])], "rows": rows},
         "go": to_compare(scenario),
     }
 
