@@ -16,7 +16,8 @@ from typing import Any
 from batchlab.core import Scenario, compare
 from batchlab.core.results.fit import fit
 from batchlab.core.results.measured import Errors, errors_of, measured_times
-from batchlab.core.simulator.timing import Load, attention_pairs, timing_for
+from batchlab.core.simulator.timing import Load, timing_for
+from batchlab.core.simulator.window import Window
 from benchmarks.harness import verdict
 
 STEPS = "measured/steps.csv"
@@ -45,7 +46,7 @@ def load_of(row: dict[str, str]) -> Load:
         requests=len(shapes),
         tokens=sum(new for _, new in shapes),
         context=sum(cached + new for cached, new in shapes),
-        pairs=sum(attention_pairs(cached, new) for cached, new in shapes),
+        pairs=sum(Window().attention(cached, new)[1] for cached, new in shapes),
     )
 
 

@@ -6,12 +6,13 @@ It shares only the options, the traffic and the hardware tables with the real on
 
 from collections import deque
 from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import pairwise
 from math import floor, inf
 from typing import Any
 
 from batchlab.core import Scenario
-from batchlab.core.inputs.hardware import GPUS, MODELS, Model
+from batchlab.core.inputs.hardware import MODELS, Model
 from batchlab.core.inputs.traffic import Traffic
 
 RESERVING = ("orca", "tgi", "tensorrt-llm")
@@ -100,6 +101,7 @@ class Cache:
 class Server:
     def __init__(self, scenario: Scenario, policy: str, traffic: Traffic, detail: bool) -> None:
         self.s = scenario
+        self.model = model_of(scenario)
         self.static = policy == "static"
         self.grows = not self.static and scenario.engine not in (*RESERVING, EQUAL_SHARES)
         self.sglang = not self.static and scenario.engine == PREFILL_FIRST
@@ -121,7 +123,8 @@ class Server:
         self.schedule: list[dict[str, Any]] = []
 
     def blocks_for(self, tokens: int) -> int:
-        return -(-tokens // self.s.block_size)
+        held = tokens if self.cache else kept(self.model, tokens)
+        return -(-held // self.s.block_size)
 
     def need(self, r: Request) -> int:
         return self.blocks_for(r.prompt + max(r.output, self.s.max_output) - 1)
@@ -412,28 +415,53 @@ class Server:
         return result
 
 
+def model_of(s: Scenario) -> Model:
+    return s.model if isinstance(s.model, Model) else MODELS[s.model]
+
+
+def kept(model: Model, tokens: int) -> int | Fraction:
+    """The tokens that the layers attend to and keep, on average."""
+    if not model.window_layers:
+        return tokens
+    share = Fraction(model.window_layers, model.layers)
+    return (1 - share) * tokens + share * min(tokens, model.window)
+
+
 def speeds(s: Scenario) -> tuple[float, float]:
     """The bytes and the FLOPs of a nanosecond."""
-    gpu, doubled = GPUS[s.gpu], s.weight_bits == 8 and not s.gpu.startswith("a100")
-    return s.gpus * gpu.bandwidth_gb_s, s.gpus * (gpu.peak_tflop_s * 1000) * (1 + doubled)
+    doubled = s.weight_bits == 8 and not s.gpu.startswith(("a100", "a30"))
+    gain = 4 if (s.weight_bits, s.gpu) == (4, "b200") else 1 + doubled
+    return s.gpus * s.gpu_gb_s, s.gpus * (s.gpu_tflop_s * 1000) * gain
 
 
 def step_cost(s: Scenario, batch: list[tuple[int, int]]) -> tuple[int, int, int]:
     """Nanoseconds, bytes and FLOPs of a step whose requests have these (cached, new) tokens."""
-    model = s.model if isinstance(s.model, Model) else MODELS[s.model]
-    bytes_per_ns, flops_per_ns = speeds(s)
-    tokens = sum(n for _, n in batch)
+    model, (bytes_per_ns, flops_per_ns) = model_of(s), speeds(s)
+    tokens, active, moved = sum(n for _, n in batch), model.parameters, 2 * model.parameters
+    if s.weight_bits < 16:
+        moved = s.deployment.weight_bytes
+    if model.experts:
+        unused = model.experts - model.experts_per_token
+        active -= model.expert_parameters * unused // model.experts
+        unread = (unused / model.experts) ** (1 if s.timing == "flat" else tokens)
+        moved -= round(s.deployment.expert_bytes * unread)
     if s.timing != "calibrated":
-        moved, flops = model.parameters * s.weight_bits // 8, 2 * model.parameters * tokens
-        compute_ns = flops / flops_per_ns if s.timing == "roofline" else 0
-        return round(max(moved / bytes_per_ns, compute_ns)), moved, flops
+        compute_ns = 2 * active * tokens / flops_per_ns if s.timing == "roofline" else 0
+        return round(max(moved / bytes_per_ns, compute_ns)), moved, 2 * active * tokens
     head = model.vocabulary * model.hidden
-    body = model.parameters - (2 - model.is_tied) * head
-    kv_bytes = s.kv_bits // 4 * model.layers * max(model.kv_heads, s.gpus) * model.head_size
-    moved = (body + head) * s.weight_bits // 8 + kv_bytes * sum(c + n for c, n in batch)
-    pairs = sum(n * c + n * (n + 1) // 2 for c, n in batch)
+    body = active - (2 - model.is_tied) * head
+    numbers = model.latent * s.gpus or 2 * max(model.kv_heads, s.gpus) * model.head_size
+    kv_bytes = s.kv_bits // 8 * model.layers * numbers
+    moved -= 2 * head * (not model.is_tied)
+    if model.window_layers:
+        context = sum(kept(model, c + n) for c, n in batch)
+        pairs = sum(kept(model, c + 1 + new) for c, n in batch for new in range(n))
+    else:
+        context = sum(c + n for c, n in batch)
+        pairs = sum(n * c + n * (n + 1) // 2 for c, n in batch)
+    moved += int(kv_bytes * context)
     flops = 2 * body * tokens + 2 * head * len(batch)
-    flops += 4 * model.layers * model.heads * model.head_size * pairs
+    flops += int(4 * model.layers * model.heads * model.head_size * pairs)
     slower_ns = max(
         moved / (s.bandwidth_share * bytes_per_ns), flops / (s.peak_share * flops_per_ns)
     )

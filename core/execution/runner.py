@@ -18,7 +18,8 @@ _LONGEST_REQUEST = 1000
 
 EXECUTABLE_SIZE = (
     f"{_MOST_REQUESTS} requests, {_MOST_STEPS:,} steps, {_MOST_PREFILL_TOKENS:,} prefill tokens, "
-    f"{_MOST_OUTPUT_TOKENS:,} output tokens and {_LONGEST_REQUEST:,} tokens in one request"
+    f"{_MOST_OUTPUT_TOKENS:,} output tokens and {_LONGEST_REQUEST:,} tokens in one request, "
+    "none of them outside a sliding window"
 )
 
 
@@ -56,12 +57,14 @@ def can_execute(run: Run) -> bool:
         return False
     prompts, outputs = run.traffic.prompt_tokens, run.traffic.output_tokens
     served = [request for request in range(len(run.traffic)) if request not in run.rejected]
+    longest = max((prompts[request] + outputs[request] for request in served), default=1)
     return (
         # Each prompt is also run alone, with no cache to shorten it.
         max(sum(run.pieces.column("tokens")), sum(prompts[r] for r in served))
         <= _MOST_PREFILL_TOKENS
         and sum(outputs[request] for request in served) <= _MOST_OUTPUT_TOKENS
-        and all(prompts[request] + outputs[request] <= _LONGEST_REQUEST for request in served)
+        and longest <= _LONGEST_REQUEST
+        and run.tokens_held(longest - 1) == longest - 1
     )
 
 

@@ -139,6 +139,12 @@ class ModelOption(_BuiltInOrOwn):
         return value.label if isinstance(value, Model) else super().shown(value)
 
 
+class GpuOption(Option):
+    @property
+    def allowed(self) -> str:
+        return f"{super().allowed} (for any other, {self.takes})"
+
+
 def _text(raw: object) -> str | None:
     return raw.strip() or None if isinstance(raw, str) and len(raw) <= LONGEST_TEXT else None
 

@@ -3,7 +3,7 @@
 from batchlab.core.errors import OptionError, quoted
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.hardware import GPUS, MODELS
-from batchlab.core.inputs.option import ModelOption, Option, SchedulerOption, nearest
+from batchlab.core.inputs.option import GpuOption, ModelOption, Option, SchedulerOption, nearest
 from batchlab.core.inputs.presets import PRESETS
 
 MOST_REQUESTS = 2_000_000
@@ -116,14 +116,21 @@ _TABLE = (
     ModelOption("model", "Model", "choice", "llama-3-8b", "The model served.",
            choices={name: model.label for name, model in MODELS.items()},
            takes="the path of a Hugging Face config.json"),
-    Option("weight_bits", "Weight bits", "whole", 16,
+    Option("weight_bits", "Weight bits", "whole", None,
            "The width of a weight. The effect of fewer bits is an estimate.",
-           "bits", low=4, high=16, only=(16, 8, 4)),
+           "bits", low=4, high=16, only=(16, 8, 4), default_from="the model's"),
     Option("kv_bits", "KV bits", "whole", 16,
            "The width of a number in the KV cache. The effect of fewer bits is an estimate.",
            "bits", low=8, high=16, only=(16, 8)),
-    Option("gpu", "GPU", "choice", "a100", "The kind of GPU that serves it.",
-           choices={name: gpu.label for name, gpu in GPUS.items()}),
+    GpuOption("gpu", "GPU", "choice", "a100", "The kind of GPU that serves it.",
+           choices={name: gpu.label for name, gpu in GPUS.items()},
+           takes="give its gpu_gb, gpu_gb_s and gpu_tflop_s"),
+    Option("gpu_gb", "GPU memory", "number", None, "The memory of one GPU.",
+           "GB", low=0.1, high=100_000, default_from="the GPU's"),
+    Option("gpu_gb_s", "GPU bandwidth", "number", None, "The memory bandwidth of one GPU.",
+           "GB/s", low=1, high=1_000_000, default_from="the GPU's"),
+    Option("gpu_tflop_s", "GPU peak", "number", None, "Its peak of dense 16-bit arithmetic.",
+           "TFLOP/s", low=0.01, high=1_000_000, default_from="the GPU's"),
     Option("gpus", "GPUs", "whole", 1,
            "How many GPUs share each step, by tensor parallelism. It must divide the heads.",
            low=1, high=MOST_GPUS),
@@ -147,6 +154,7 @@ _TABLE = (
 
 OPTIONS = {option.name: option for option in _TABLE}
 
+GPU_FIGURES = ("gpu_gb", "gpu_gb_s", "gpu_tflop_s")
 TIMING_CONSTANTS = ("overhead_ms", "bandwidth_share", "peak_share")
 
 # Those of the server and the hardware. Two sides may differ in these, and the page shows them in
@@ -155,7 +163,7 @@ SIDE_OPTIONS = (
     *("engine", "scheduler", "model", "gpu", "slots", "chunk", "token_budget", "split_prompts"),
     *("block_size", "kv_blocks", "kv_tokens", "max_output", "batch_wait_ms", "timing"),
     *("prefix_caching", "gpus", "link_gb_s", "weight_bits", "kv_bits", *TIMING_CONSTANTS),
-    "concurrency",
+    *("concurrency", *GPU_FIGURES),
 )
 
 

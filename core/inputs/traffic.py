@@ -20,6 +20,8 @@ NS_PER_S = 1_000_000_000
 _ARRIVALS, _PROMPTS, _OUTPUTS = range(3)
 _STREAMS_PER_SEED = 32  # Room for further purposes, without changing these.
 _GAP_RESOLUTION = 2**20
+_USUAL_PER_CLIENT = 4  # Requests of a benchmark that does not say how many it sent.
+_MOST_MADE_UP = 400  # Unless there are many clients. A fit runs them over and over.
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,14 @@ class Trace:
     ttft_ns: tuple[int, ...] = field(default=(), repr=False)
     latency_ns: tuple[int, ...] = field(default=(), repr=False)
     measured_note: str = ""  # Where those two come from, or why they could not be read.
-    model_id: str = ""  # These two are as a benchmark's result states them.
+    # Of a run that left only its means, and whose requests are made up: in milliseconds, its
+    # duration, TTFT, TPOT and latency. Any but TTFT and TPOT may be None.
+    summary: tuple[float | None, ...] = ()
+    model_id: str = ""  # These three are as a benchmark's result states them.
     concurrency: int | None = None
+    stated: tuple[tuple[str, str | int], ...] = ()  # Options of the server, such as its engine.
+    ignored: tuple[str, ...] = field(default=(), repr=False)  # What the run had that none has here.
+    others: tuple["Trace", ...] = field(default=(), repr=False)  # The same server at other loads.
 
     @property
     def rows(self) -> int:
@@ -146,6 +154,23 @@ class Trace:
             prefixes=self.prefixes[:count],
             segment_tokens=self.segment_tokens,
         )
+
+
+def made_up(
+    name: str, prompt_mean: float, output_mean: float, requests: int | None, clients: int | None
+) -> Trace:
+    """Requests for a run that left only its means. Their lengths lie within a tenth of those."""
+    wanted = requests or (_USUAL_PER_CLIENT * clients if clients else _MOST_MADE_UP)
+    count = min(wanted, max(_MOST_MADE_UP, _USUAL_PER_CLIENT * (clients or 0)))
+
+    def lengths(mean: float, purpose: int) -> tuple[int, ...]:
+        # Evenly spaced and then shuffled, so that even a few have the right mean.
+        draw = _stream(0, purpose).random
+        places = sorted(range(count), key=lambda _: draw())
+        return tuple(max(1, round(mean * (0.9 + 0.2 * (n + 0.5) / count))) for n in places)
+
+    prompts, outputs = lengths(prompt_mean, _PROMPTS), lengths(output_mean, _OUTPUTS)
+    return Trace(name, prompts, outputs, concurrency=clients)
 
 
 def listed_traffic(requests: Sequence[Listed], step_ns: int) -> Traffic:

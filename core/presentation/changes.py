@@ -11,7 +11,7 @@ from batchlab.core.errors import OptionError
 from batchlab.core.inputs.engines import ENGINE_OPTIONS, ENGINES
 from batchlab.core.inputs.listed import listed_text, read_cell, read_listed
 from batchlab.core.inputs.option import Option
-from batchlab.core.inputs.options import OPTIONS, SIDE_OPTIONS
+from batchlab.core.inputs.options import GPU_FIGURES, OPTIONS, SIDE_OPTIONS
 from batchlab.core.inputs.overrides import overrides_text
 from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.presentation.messages import Changes, Fault
@@ -107,6 +107,8 @@ def _outdated_by(name: str, text: str | None, scenario: Scenario) -> Iterable[st
         return (*set_by_either, *rivals, *of_the_traffic, "slots")
     if name == "engine" and text in ENGINES:
         return ENGINE_OPTIONS
+    if name == "gpu":
+        return GPU_FIGURES
     if name == "view":
         return ("scene", "policy", "step", "sampler", "question", "challenge")
     if name == "challenge":

@@ -42,8 +42,10 @@ def departures(query: Query, scenario: Scenario, shows_the_real_run: bool) -> li
 def _usual_values(scenario: Scenario, has_own_traffic: bool) -> dict[str, object]:
     preset = {} if has_own_traffic else {"preset": scenario.preset}
     engine = {"engine": scenario.engine} if "engine" in scenario.given else {}
-    usual = resolved({**preset, **engine, "gpu": scenario.gpu}, must_run=False)
-    usual |= {name: OPTIONS[name].default for name in ("engine", "gpu", "kv_blocks")}
+    usual = resolved(
+        {**preset, **engine, "gpu": scenario.gpu, "model": scenario.model}, must_run=False
+    )
+    usual |= {name: OPTIONS[name].default for name in ("engine", "gpu", "model", "kv_blocks")}
     return usual | (dict.fromkeys(("requests", "rate")) if scenario.trace else {})
 
 

@@ -60,8 +60,9 @@ def _of_the_hardware(scenario: Scenario) -> list[str]:
     notes, unchecked = [], []
     for server in (side.scenario for side in scenario.sides):
         model = server.deployment.model
-        if model.is_quantised and server.weight_bits == 16:
-            notes.append(f"{model.label} is quantised, but its weight bits are set to 16.")
+        if model.weight_bits < server.weight_bits:
+            bits = f"{model.weight_bits}-bit weights, but they are set to {server.weight_bits}"
+            notes.append(f"{model.label} has {bits}.")
         if server.gpus > 1 and server.timing != "calibrated":
             notes.append("Only calibrated timing counts the traffic between GPUs.")
         elif server.gpus > 1 and server.link_gb_s > PCIE_GB_S:

@@ -53,10 +53,16 @@ class Comparison(TwoResults):
         return json_pieces(self._report(iter))
 
     def _report(self, gather: Callable[[Iterator[Any]], object] | None) -> dict[str, Any]:
-        traffic = self.traffic
+        traffic, served = self.traffic, self.scenario.deployment
         report: dict[str, Any] = {
             "format": JSON_FORMAT,
             "scenario": self.scenario.to_dict(),
+            "deployment": {
+                "parameters": served.model.parameters,
+                "active_parameters": served.model.active_parameters,
+                "weight_bytes": served.weight_bytes,
+                "kv_bytes_per_token": served.kv_bytes_per_token,
+            },
             "traffic": {
                 "requests": len(traffic),
                 "skipped": traffic.skipped,

@@ -9,7 +9,7 @@ from batchlab.core.inputs.overrides import Overrides
 from batchlab.core.inputs.traffic import NS_PER_MS, NS_PER_S
 from batchlab.core.results.distribution import Distribution, Listed, Summary, of_gaps
 from batchlab.core.simulator.run import Run
-from batchlab.core.simulator.timing import Load, attention_pairs
+from batchlab.core.simulator.timing import Load
 
 # Where a stretch counts the slots in each state.
 _COLUMNS = {
@@ -91,9 +91,7 @@ def measure(run: Run, label: str = "", options: Overrides | None = None) -> Resu
         throughput_tok_s=output_tokens * NS_PER_S / run.duration_ns if run.duration_ns else None,
         **_of_slots(run, run.scenario.slots),
         compute_utilization=_share_of(run, run.timing.flops(load) / gpu.flops_per_ns),
-        bandwidth_utilization=_share_of(
-            run, run.timing.bytes_moved(load, run.steps) / gpu.bytes_per_ns
-        ),
+        bandwidth_utilization=_share_of(run, _total_bytes(run, load) / gpu.bytes_per_ns),
         **spreads,
         goodput=goodput(run),
         cached_tokens=_cached_tokens(run),
@@ -161,18 +159,22 @@ def _busy_slot_ns(run: Run) -> int:
 
 
 def _total_load(run: Run) -> Load:
-    """The loads of all steps added up. Bytes and FLOPs are linear in it."""
+    """The loads of all steps added up."""
     stretch, piece = run.stretches.column, run.pieces.column
     decoded = context = 0
-    for steps, decodes, cached in zip(
-        stretch("steps"), stretch("decodes"), stretch("cached"), strict=True
-    ):
+    columns = map(stretch, ("steps", "decodes", "context", "growth"))
+    for steps, decodes, first, growth in zip(*columns, strict=True):
         decoded += steps * decodes
-        context += steps * cached + decodes * steps * (steps + 1) // 2
-    prefilled = sum(piece("tokens"))
-    return Load(
-        requests=decoded + len(run.pieces),
-        tokens=decoded + prefilled,
-        context=context + sum(piece("cached")) + prefilled,
-        pairs=context + sum(map(attention_pairs, piece("cached"), piece("tokens"))),
-    )
+        context += steps * first + growth * steps * (steps - 1) // 2
+    pairs = context
+    for more_context, more_pairs in map(run.window.attention, piece("cached"), piece("tokens")):
+        context += more_context
+        pairs += more_pairs
+    return Load(decoded + len(run.pieces), decoded + sum(piece("tokens")), context, pairs)
+
+
+def _total_bytes(run: Run, load: Load) -> int:
+    timing = run.timing
+    sizes = run.step_sizes if timing.expert_bytes else {1: run.steps}
+    weights = sum(steps * timing.weights_read(tokens) for tokens, steps in sizes.items())
+    return round(weights + timing.bytes_per_context * load.context)

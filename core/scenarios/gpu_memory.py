@@ -6,17 +6,29 @@ from itertools import compress
 from typing import Any
 
 from batchlab.core.errors import OptionError
-from batchlab.core.inputs.hardware import GPUS, MODELS, Deployment, Model
-from batchlab.core.inputs.options import MOST_GPUS, OPTIONS
+from batchlab.core.inputs.hardware import GPUS, MODELS, Deployment, Gpu, Model
+from batchlab.core.inputs.options import GPU_FIGURES, MOST_GPUS, OPTIONS
+
+
+def gpu_of(values: Mapping[str, Any]) -> Gpu:
+    """The one that is named, with any of its three figures that are given in place of its own."""
+    gpu = GPUS[values["gpu"]]
+    own = gpu.memory_gb, gpu.bandwidth_gb_s, gpu.peak_tflop_s
+    figures = tuple(values[name] or usual for name, usual in zip(GPU_FIGURES, own, strict=True))
+    if figures == own:
+        return gpu
+    label = "GPU of {:,g} GB, {:,g} GB/s and {:,g} TFLOP/s".format(*figures)
+    return Gpu(label, *figures, gpu.link_gb_s, gpu.has_fp8, gpu.has_fp4)
 
 
 def deployment_of(values: Mapping[str, Any]) -> Deployment:
     model = values["model"] if isinstance(values["model"], Model) else MODELS[values["model"]]
-    widths = values["weight_bits"], values["kv_bits"]
-    return Deployment(model, GPUS[values["gpu"]], values["gpus"], *widths)
+    widths = values["weight_bits"] or model.weight_bits, values["kv_bits"]
+    return Deployment(model, gpu_of(values), values["gpus"], *widths)
 
 
-def check_fit(values: Mapping[str, Any]) -> None:
+def check_fit(values: Mapping[str, Any], is_pool_given: bool) -> None:
+    """Whoever gives the pool knows that the weights fit beside it."""
     deployment = deployment_of(values)
     model, gpus = deployment.model, deployment.gpus
     if model.heads % gpus:
@@ -25,13 +37,15 @@ def check_fit(values: Mapping[str, Any]) -> None:
             f"one of {', '.join(map(str, _gpu_counts(model)))}."
         )
         raise OptionError(f"gpus {rule}", ("gpus", "model"), f"{OPTIONS['gpus'].label} {rule}")
-    if deployment.pool_blocks(values["block_size"]):
+    if is_pool_given or deployment.pool_blocks(values["block_size"]):
         return
     typed, shown = _cures(deployment, values["block_size"])
-    where = f"gpu {values['gpu']}" if gpus == 1 else f"{gpus} of gpu {values['gpu']}"
+    is_own = deployment.gpu != GPUS[values["gpu"]]
+    where = f"a {deployment.gpu.label}" if is_own else f"gpu {values['gpu']}"
+    where = where if gpus == 1 else f"{gpus} of {where}"
     raise OptionError(
         f"model {values['model']} leaves no room for a KV cache on {where}; {typed}.",
-        ("model", "gpu", "gpus", "weight_bits", "block_size"),
+        ("model", "gpu_gb", "gpu", "gpus", "weight_bits", "block_size"),
         f"{model.label} leaves no room for a KV cache on {'the ' * (gpus == 1)}"
         f"{deployment.gpu_label}; {shown}.",
     )

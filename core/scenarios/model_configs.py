@@ -3,47 +3,20 @@
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, NamedTuple
 
 from batchlab.core.errors import quoted
-from batchlab.core.inputs.hardware import Model
+from batchlab.core.inputs.hardware import BYTES_PER_WEIGHT, Model
+from batchlab.core.scenarios.model_shapes import Config, model_of
 from batchlab.core.traces import text
 from batchlab.core.traces.text import FileError
 
 MOST_CONFIG_BYTES = 1 * text.MB
-LARGEST_SIZE = 100_000_000
 PARAMETERS = range(1_000_000, 10**14)  # With fewer, a step could take less than a nanosecond.
 LONGEST_LABEL = 40
 
-Config = dict[str, Any]
 
-
-class Family(NamedTuple):
-    """What a config leaves unsaid about its layers. The defaults are Llama's."""
-
-    mlp_matrices: int = 3
-    norms: int = 2  # In a layer.
-    head_norms: int = 0  # Of queries and keys.
-    has_qkv_bias: bool = False
-    is_tied: bool = False
-    learns_positions: bool = False
-
-
-_FAMILIES = {
-    "llama": Family(),
-    "mistral": Family(),
-    "phi3": Family(),
-    "qwen2": Family(has_qkv_bias=True),
-    "qwen3": Family(head_norms=2),
-    "gemma": Family(is_tied=True),
-    "cohere": Family(norms=1, is_tied=True),
-    "olmo": Family(norms=0),
-    "phi": Family(mlp_matrices=2),
-    "gpt_neox": Family(mlp_matrices=2),
-    "starcoder2": Family(mlp_matrices=2, is_tied=True),
-    "gpt2": Family(mlp_matrices=2, is_tied=True, learns_positions=True),
-}
 _OLDER_NAMES = {
     "n_embd": "hidden_size",
     "n_layer": "num_hidden_layers",
@@ -53,11 +26,17 @@ _OLDER_NAMES = {
 }
 # Each is told by a key with a value above 1, or true.
 _UNSUPPORTED = {
-    "is a mixture-of-experts model": r"(moe_)?(num|n)_(local_|routed_)?experts",
-    "uses latent attention": r"kv_lora_rank",
     "has state-space or linear-attention layers": r"(mamba|ssm|linear_(conv|key))_.*|state_size",
+    "has sparse or chunked attention": r"index_topk|attention_chunk_size",
     "is an encoder-decoder model": r"is_encoder_decoder",
 }
+_KINDS_OF_LAYER = {"full_attention", "attention", "sliding_attention"}
+# By what a quantisation's settings say, in the tools' own words. The first that fits counts.
+_WIDTHS = (
+    (r'"(num_|w_)?bits": (\d+)', 0),
+    (r'"load_in_4bit": true|"quant_(method|algo)": "\w*(fp4|w4|int4)', 4),
+    (r'"load_in_8bit": true|"quant_(method|algo)": "\w*(fp8|w8|int8)', 8),
+)
 
 
 def open_config(path: str | os.PathLike[str]) -> Model:
@@ -65,20 +44,37 @@ def open_config(path: str | os.PathLike[str]) -> Model:
     name = os.fspath(path)
     if os.path.isdir(os.path.expanduser(name)):
         name = os.path.join(name, "config.json")
+    beside = os.path.join(os.path.dirname(name), "hf_quant_config.json")  # NVIDIA's tools write it.
+    has_beside = os.path.isfile(os.path.expanduser(beside))
+    return read_config(_bytes_of(name), name, _bytes_of(beside) if has_beside else b"{}")
+
+
+def _bytes_of(name: str) -> bytes:
     with text.naming(name), text.open_file(name) as file:
-        data = file.read(MOST_CONFIG_BYTES + 1)
-    return read_config(data, name)
+        return file.read(MOST_CONFIG_BYTES + 1)
 
 
-def read_config(data: bytes, name: str) -> Model:
+def read_config(data: bytes, name: str, quant_config: bytes = b"{}") -> Model:
     """From the file's bytes. The name is only for labels and messages."""
+    with text.naming("hf_quant_config.json"):
+        beside = {"quantization_config": _parsed(quant_config).get("quantization")}
     with text.naming(name):
         outer = _parsed(data)
         inner = outer.get("text_config") or outer.get("llm_config")
-        config = outer | inner if isinstance(inner, dict) else outer
-        config = {_OLDER_NAMES.get(k, k): v for k, v in config.items() if v is not None}
+        given = [*beside.items(), *outer.items()]
+        given += inner.items() if isinstance(inner, dict) else ()
+        config = {_OLDER_NAMES.get(key, key): value for key, value in given if value is not None}
         _check_supported(config)
-        return _model(config, _label(outer, name), text.printable(name))
+        model = model_of(config, _label(outer, name))
+        if model.parameters not in PARAMETERS:
+            raise FileError(
+                f"it comes to {model.parameters:,} parameters, but must have from "
+                f"{PARAMETERS.start:,} to {PARAMETERS.stop:,}"
+            )
+        settings = json.dumps(config.get("quantization_config") or {}).lower()
+        is_mxfp4 = model.is_mxfp4 or bool(model.experts and "mxfp4" in settings)
+        bits = _weight_bits(settings)
+        return replace(model, weight_bits=bits, is_mxfp4=is_mxfp4, file=text.printable(name))
 
 
 def _parsed(data: bytes) -> Config:
@@ -102,85 +98,30 @@ def _check_supported(config: Config) -> None:
         if (key := next((k for k in config if re.fullmatch(pattern, k) and _is_on(config[k])), ""))
     ]
     kinds = config.get("layer_types")
-    kinds = {*map(str, kinds)} if isinstance(kinds, list) else set()
-    if _slides(config, kinds):
-        faults.append(f"uses a sliding window of {config['sliding_window']:,} tokens")
-    if others := kinds - {"full_attention", "attention", "sliding_attention"}:
+    if others := ({*map(str, kinds)} if isinstance(kinds, list) else set()) - _KINDS_OF_LAYER:
         faults.append(f"has layers of the type {quoted(min(others))}")
     if faults:
-        raise FileError(
-            f"it {' and '.join(faults)}; only dense decoders with full attention are simulated"
-        )
+        raise FileError(f"it {' and '.join(faults)}, which is not simulated")
 
 
 def _is_on(value: object) -> bool:
     return value is True or (isinstance(value, int) and value > 1)
 
 
-def _slides(config: Config, layer_kinds: set[str]) -> bool:
-    """Many configs name a window that is switched off, or that no request could outgrow."""
-    if not config.get("sliding_window"):
-        return False
-    is_qwen = str(config.get("model_type")).startswith("qwen")
-    if not config.get("use_sliding_window", not is_qwen):
-        return False
-    if _size(config, "sliding_window") >= _size(config, "max_position_embeddings", LARGEST_SIZE):
-        return False
-    if layer_kinds:
-        return "sliding_attention" in layer_kinds
-    full_layers = config.get("max_window_layers")
-    return not isinstance(full_layers, int) or full_layers < _size(config, "num_hidden_layers")
-
-
-def _family(config: Config) -> Family:
-    kind = re.sub(r"(_5)?_vl(_text)?$", "", str(config.get("model_type", "llama")))
-    if kind in _FAMILIES:
-        return _FAMILIES[kind]
-    if config.get("hidden_act") == "silu" and "rms_norm_eps" in config:
-        return _FAMILIES["llama"]  # These two mark the many models that copy its layers.
+def _weight_bits(settings: str) -> int:
+    """From a quantisation's settings as JSON, where those of activations may come first."""
+    if settings == "{}":
+        return 16
+    of_weights = settings[max(0, settings.find('"weights": {')) :]
+    for pattern, bits in _WIDTHS:
+        if found := re.search(pattern, of_weights):
+            if (bits := bits or int(found[2][:9])) not in BYTES_PER_WEIGHT:
+                raise FileError(f"its weights have {bits} bits, but only 16, 8 and 4 are simulated")
+            return bits
     raise FileError(
-        f"its model_type is {quoted(kind)}, whose layers are not known; those of "
-        f"{', '.join(_FAMILIES)} are"
+        "its quantization_config does not say how wide the weights are; remove that, and give "
+        "weight_bits"
     )
-
-
-def _model(config: Config, label: str, file: str) -> Model:
-    family = _family(config)
-    hidden, layers = _size(config, "hidden_size"), _size(config, "num_hidden_layers")
-    heads, vocabulary = _size(config, "num_attention_heads"), _size(config, "vocab_size")
-    kv_heads = _size(config, "num_key_value_heads", heads)
-    head_size = _size(config, "head_dim", hidden // heads)
-    context = _size(config, "max_position_embeddings")
-    inner = _size(config, "intermediate_size", 4 * hidden if family.learns_positions else None)
-    is_tied = bool(config.get("tie_word_embeddings", family.is_tied))
-
-    queries, keys_values = heads * head_size, 2 * kv_heads * head_size
-    layer = hidden * (2 * queries + keys_values + family.mlp_matrices * inner + family.norms)
-    layer += family.head_norms * head_size
-    if family.has_qkv_bias or config.get("attention_bias"):
-        layer += queries + keys_values + (0 if family.has_qkv_bias else hidden)
-    if config.get("mlp_bias"):
-        layer += 2 * inner + hidden
-    embeddings = vocabulary * (1 if is_tied else 2) + (context if family.learns_positions else 0)
-    parameters = layers * layer + embeddings * hidden + hidden  # The last is the final norm.
-    if parameters not in PARAMETERS:
-        raise FileError(
-            f"it comes to {parameters:,} parameters, but must have from {PARAMETERS.start:,} to "
-            f"{PARAMETERS.stop:,}"
-        )
-    shape = layers, hidden, heads, kv_heads, head_size, vocabulary, context
-    return Model(label, parameters, *shape, is_tied, "quantization_config" in config, file)
-
-
-def _size(config: Config, key: str, default: int | None = None) -> int:
-    value = config.get(key, default)
-    if value is None:
-        raise FileError(f"it has no {key}, which a model's config.json must give")
-    if type(value) not in (int, float) or not 1 <= value <= LARGEST_SIZE or value % 1:
-        raise FileError(
-            f"its {key} is {quoted(value)}, but must be a whole number from 1 to {LARGEST_SIZE:,}"
-        )
-    return int(value)
 
 
 def _label(config: Config, name: str) -> str:

@@ -11,10 +11,10 @@ from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.hardware import GPUS
 from batchlab.core.inputs.listed import listed_text, read_listed
 from batchlab.core.inputs.option import Value
-from batchlab.core.inputs.options import OPTIONS, option_named
+from batchlab.core.inputs.options import GPU_FIGURES, OPTIONS, option_named
 from batchlab.core.inputs.overrides import overrides_text, read_overrides
 from batchlab.core.inputs.presets import PRESETS
-from batchlab.core.scenarios.gpu_memory import check_fit, deployment_of
+from batchlab.core.scenarios.gpu_memory import check_fit, deployment_of, gpu_of
 
 # Each of these says the same thing as another in a different way, so only one can hold.
 RIVALS = {"kv_blocks": "kv_tokens", "kv_tokens": "kv_blocks", "trace": "listed", "listed": "trace"}
@@ -45,21 +45,24 @@ def resolved(given: dict[str, Value], must_run: bool) -> dict[str, Any]:
     named: dict[str, Any] = _DEFAULTS | given
     layers: dict[str, Mapping[str, Value]] = {
         "preset": PRESETS[named["preset"]].options,
-        "engine": ENGINES[named["engine"]].options_on(GPUS[named["gpu"]]),
+        "engine": ENGINES[named["engine"]].options_on(gpu_of(named)),
     }
     for source, layer in layers.items():
         if source in given:
             chosen |= layer
             origins |= {name: source for name in layer if name not in given}
     values = _DEFAULTS | overlaid(chosen, given)
-    values["link_gb_s"] = values["link_gb_s"] or GPUS[values["gpu"]].link_gb_s
+    served = deployment_of(values)
+    gpu = served.gpu
+    values |= zip(GPU_FIGURES, (gpu.memory_gb, gpu.bandwidth_gb_s, gpu.peak_tflop_s), strict=True)
+    values |= {"link_gb_s": values["link_gb_s"] or gpu.link_gb_s, "weight_bits": served.weight_bits}
     if must_run:
         _check_budget(values, origins)
         _check_memory(values)
+        check_fit(values, is_pool_given="kv_blocks" in given or "kv_tokens" in given)
     if values["kv_tokens"]:
         return values | {"kv_blocks": values["kv_tokens"] // values["block_size"]}
-    room = deployment_of(values).pool_blocks(values["block_size"])
-    return values | {"kv_blocks": values["kv_blocks"] or room}
+    return values | {"kv_blocks": values["kv_blocks"] or served.pool_blocks(values["block_size"])}
 
 
 def _check_budget(values: dict[str, Any], origins: dict[str, str]) -> None:
@@ -88,4 +91,3 @@ def _check_memory(values: dict[str, Any]) -> None:
         rule = f"is {tokens:,} tokens, but must hold at least one block of {block_size:,}."
         names = ("kv_tokens", "block_size", "engine", "preset")
         raise OptionError(f"kv_tokens {rule}", names, f"The KV pool {rule}")
-    check_fit(values)

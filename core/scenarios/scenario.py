@@ -116,6 +116,9 @@ class Scenario:
     weight_bits: int
     kv_bits: int
     gpu: str
+    gpu_gb: float
+    gpu_gb_s: float
+    gpu_tflop_s: float
     gpus: int
     link_gb_s: float
     ttft_target: float

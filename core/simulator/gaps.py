@@ -21,7 +21,8 @@ class _Ramp(NamedTuple):
     """Steps in a row that only decode, each at least as long as the one before it."""
 
     decodes: int
-    cached: int  # These three are as in a `Stretch`.
+    context: int  # These four are as in a `Stretch`.
+    growth: int
     steps: int
     slowest_ns: int
     fastest_ns: int
@@ -54,14 +55,14 @@ class Gaps:
         else:
             self._singles.extend((gap_ns, times))
 
-    def add_steps(self, steps_ns: list[int], decodes: int, cached: int) -> None:
+    def add_steps(self, steps_ns: list[int], decodes: int, context: int, growth: int) -> None:
         """Of steps in a row that only decode: each is a gap for each request."""
         if steps_ns[0] == steps_ns[-1]:
             self.add(steps_ns[0], decodes * len(steps_ns))
         elif self._room > 0:
             self._unsorted[decodes] += steps_ns
         else:
-            self._ramps.extend((decodes, cached, len(steps_ns), steps_ns[-1], steps_ns[0]))
+            self._ramps.extend((decodes, context, growth, len(steps_ns), steps_ns[-1], steps_ns[0]))
 
     def flush(self, least: int = 1) -> None:
         """Sorts the lists that have so many gaps. Those of all must be, before they are read."""
@@ -80,6 +81,6 @@ class Gaps:
                 if matters(gap_ns, gap_ns):
                     yield (gap_ns,), times
         yield from (each for each in self.lists if matters(each[0][0], each[0][-1]))
-        for decodes, cached, steps, slowest_ns, fastest_ns in self._ramps:
+        for decodes, context, growth, steps, slowest_ns, fastest_ns in self._ramps:
             if matters(fastest_ns, slowest_ns):
-                yield self._timing.decode_steps_ns(decodes, cached, steps), decodes
+                yield self._timing.decode_steps_ns(decodes, context, growth, steps), decodes

@@ -34,12 +34,11 @@ class Recorder(Observer):
 
     def ran(self, replica: ReplicaState) -> None:
         batch, decoders, now_ns = replica.batch, replica.decoders, replica.now_ns
-        decodes, repeats, cached = batch.decodes, batch.repeats, 0
+        decodes, repeats = batch.decodes, batch.repeats
         kv_tokens = self._kv_tokens + (repeats + 1) * decodes
         if decodes:
-            cached = decoders.cached - repeats * decodes
             if batch.skipped or self._out_of_step:
-                cached -= self._bring_into_step(replica)
+                self._bring_into_step(replica)
             else:
                 self.gaps.add(batch.start_ns + batch.first_ns - self._last_tick_ns, decodes)
             self._last_tick_ns = now_ns
@@ -61,7 +60,7 @@ class Recorder(Observer):
         rows, prefills = self.stretches.pending, len(batch.pieces)
         rows += (
             replica.index - repeats, repeats + 1, batch.start_ns, now_ns, batch.last_ns,
-            decoders.tick - repeats, decodes, cached, prefills,
+            decoders.tick - repeats, decodes, batch.context, batch.growth, prefills,
             len(replica.running) - decodes - prefills, len(replica.padding),
             replica.free_blocks, kv_tokens,
         )  # fmt: skip
@@ -72,21 +71,18 @@ class Recorder(Observer):
             self._limits.check(prefill_pieces=len(self.pieces))
             self._progress(self._done)
 
-    def _bring_into_step(self, replica: ReplicaState) -> int:
-        """Adds the gaps of a step whose decodes differ in them. Gives the skipped ones' tokens."""
+    def _bring_into_step(self, replica: ReplicaState) -> None:
+        """Adds the gaps of a step whose decodes differ in them."""
         batch, in_step = replica.batch, replica.batch.decodes
         end_ns = batch.start_ns + batch.first_ns
         out_of_step, self._out_of_step = self._out_of_step, {}
-        skipped_tokens = 0
         for request in batch.skipped:
             self.skips.pending += (replica.index, request.id)
             self._out_of_step[request] = out_of_step.pop(request, self._last_tick_ns)
-            skipped_tokens += request.computed
         for last_ns in out_of_step.values():
             self.gaps.add(end_ns - last_ns)
         if in_step > len(out_of_step):
             self.gaps.add(end_ns - self._last_tick_ns, in_step - len(out_of_step))
-        return skipped_tokens
 
     def released(self, replica: ReplicaState, request: RequestState, preempted: bool) -> None:
         now = replica.index

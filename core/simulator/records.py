@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from batchlab.core.simulator.timing import Load, attention_pairs
+from batchlab.core.simulator.timing import Load
+from batchlab.core.simulator.window import Window
 
 State = Literal["prefill", "generating", "stalled", "padding"]
 Action = Literal["admit", "give", "decode_all", "preempt"]
@@ -42,6 +43,7 @@ class StepRecord:
     # Each request admitted in it, with the tokens that it found in the prefix cache.
     admitted: list[tuple[int, int]]
     shared: int  # The holds on blocks beyond each one's first.
+    window: Window
 
     @property
     def scheduled(self) -> list[Seat]:
@@ -58,10 +60,8 @@ class StepRecord:
 
     @property
     def load(self) -> Load:
-        seats = self.scheduled
-        tokens, cached = sum(seat.new for seat in seats), sum(seat.cached for seat in seats)
-        pairs = sum(attention_pairs(seat.cached, seat.new) for seat in seats)
-        return Load(len(seats), tokens, cached + tokens, pairs)
+        parts = [(s.new, *self.window.attention(s.cached, s.new)) for s in self.scheduled]
+        return Load(len(parts), *map(sum, zip(*parts, strict=True)))
 
 
 class Stretch(NamedTuple):
@@ -74,7 +74,8 @@ class Stretch(NamedTuple):
     slowest_ns: int  # The time of its last step, since contexts only grow.
     tick: int  # How many of the steps before it had decodes.
     decodes: int
-    cached: int  # The decoding requests' tokens in the KV cache at its start.
+    context: int  # The decodes' part of the `Load` of its first step,
+    growth: int  # and how much that rises in each further one.
     prefills: int
     stalled: int
     padding: int

@@ -41,7 +41,7 @@ class Gate:
     def rejection(self, prompt_tokens: int, output_tokens: int) -> str:
         """The reason to turn such a request away, if there is one."""
         tokens = prompt_tokens + self._memory.limit(output_tokens)
-        if tokens - 1 > self._most_tokens:
+        if self._memory.blocks_for(tokens - 1) > self._memory.most_blocks:
             return self._too_big
         if self._longest and prompt_tokens + output_tokens - 1 > self._longest:
             return self._too_long

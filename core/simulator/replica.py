@@ -120,16 +120,18 @@ class Replica:
         elif not batch.pieces and batch.decodes_all and self._is_steady:
             self._repeats = decoders.ticks_in_step() - 1
         requests = tokens = batch.decodes
-        context = decoders.cached + tokens if tokens else 0
+        context = decoders.context if tokens else 0
         if tokens < decoders.count and tokens:
             batch.skipped = [r for r in state.running if r.decoders and r not in batch.tokens]
-            context -= sum(request.computed for request in batch.skipped)
-        pairs = context
+            context -= sum(state.window.kept(request.computed + 1) for request in batch.skipped)
+        batch.context = pairs = context
+        batch.growth = decoders.growth
         for request, new in batch.pieces:
+            more_context, more_pairs = state.window.attention(request.offset, new)
             requests += 1
             tokens += new
-            context += request.offset + new
-            pairs += new * request.offset + new * (new + 1) // 2
+            context += more_context
+            pairs += more_pairs
         if not tokens:
             self.wakes_ns = NEVER
             return
@@ -165,13 +167,14 @@ class Replica:
         """
         state, under_way = self.state, self.is_busy
         batch, decoders = state.batch, state.decoders
-        decodes, cached = decoders.count, decoders.cached
+        decodes, growth = decoders.count, decoders.growth
+        context = decoders.context + growth * under_way
         most = steps = self._repeats if under_way else decoders.ticks_in_step()
         is_closed = self.runs_ahead and (self._pads or not state.free_slots)
         within_ns = NEVER if is_closed else time_ns - self.wakes_ns
         if steps * self._shortest_ns > within_ns:
             steps = -(-within_ns // self._shortest_ns)
-        steps_ns = self.timing.decode_steps_ns(decodes, cached + decodes * under_way, steps)
+        steps_ns = self.timing.decode_steps_ns(decodes, context, growth, steps)
         total_ns = sum(steps_ns)
         while total_ns - steps_ns[-1] >= within_ns:
             total_ns -= steps_ns.pop()
@@ -189,10 +192,11 @@ class Replica:
         if not under_way:
             batch.decodes, batch.decodes_all, self.is_busy = decodes, True, True
             batch.start_ns, batch.first_ns = self.wakes_ns, steps_ns.pop(0)
+            batch.context, batch.growth, context = context, growth, context + growth
         if ticks := len(steps_ns):  # All but the last are over by then.
-            state.observer.repeated(steps_ns, decodes, cached + decodes)
+            state.observer.repeated(steps_ns, decodes, context, growth)
             decoders.tick += ticks
-            decoders.cached = cached + ticks * decodes
+            decoders.context += ticks * growth
             state.index += ticks
             batch.repeats += ticks
         self._repeats = most - steps

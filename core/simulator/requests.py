@@ -51,29 +51,40 @@ class Decoders:
     tick when it joins: its length, its next block and its last tick all follow from that.
     """
 
-    def __init__(self, block_size: int) -> None:
+    def __init__(self, period: int) -> None:
+        """`period` is the ticks after which the same requests open blocks: the block size."""
         self.tick = 0
         self.count = 0
-        self.cached = 0  # The tokens of all of them in the KV cache.
-        self._block_size = block_size
-        # By tick modulo block size, those whose last block is then full. The list goes round twice.
-        openers: list[dict[RequestState, None]] = [{} for _ in range(block_size)]
+        self.context = 0  # Of the next tick's step, as in a `Load`,
+        self.growth = 0  # and how much that rises from tick to tick.
+        # By tick modulo the period, those whose last block is then full. The list goes round twice.
+        self._period = period
+        openers: list[dict[RequestState, None]] = [{} for _ in range(period)]
         self._openers = openers * 2
         self._finishers: dict[int, list[RequestState]] = {}  # By tick.
         self._finish_ticks: list[int] = []  # A heap.
 
     def add(self, request: RequestState) -> None:
         self.count += 1
-        self.cached += request.offset
         request.offset = offset = request.offset - self.tick
         request.decoders = self
-        self._openers[-offset % self._block_size][request] = None
+        self._enter(request)
         finish = request.prompt_tokens + request.output_tokens - 1 - offset
         if finish in self._finishers:
             self._finishers[finish].append(request)
         else:
             self._finishers[finish] = [request]
             heappush(self._finish_ticks, finish)
+
+    def _enter(self, request: RequestState) -> None:
+        self.context += request.offset + self.tick + 1
+        self.growth += 1
+        self._openers[-request.offset % self._period][request] = None
+
+    def _leave(self, request: RequestState) -> None:
+        self.context -= request.offset + self.tick + 1
+        self.growth -= 1
+        del self._openers[-request.offset % self._period][request]
 
     def remove(self, request: RequestState) -> None:
         """For one that is not finished."""
@@ -84,27 +95,30 @@ class Decoders:
     def _drop(self, requests: list[RequestState]) -> None:
         self.count -= len(requests)
         for request in requests:
-            del self._openers[-request.offset % self._block_size][request]
-            request.offset = computed = request.offset + self.tick
+            self._leave(request)
+            request.offset += self.tick
             request.decoders = None
-            self.cached -= computed
 
     def put_in_order(self, requests: Iterable[RequestState]) -> None:
         """From now on they open blocks in this order."""
         for request in requests:
             if request.decoders:
-                openers = self._openers[-request.offset % self._block_size]
-                openers[request] = openers.pop(request)
+                self._leave(request)
+                self._enter(request)
 
     def opening(self, later: int = 0) -> dict[RequestState, None]:
         """Those that need a new block in this tick, or so many ticks later."""
-        return self._openers[(self.tick + later) % self._block_size]
+        return self._openers[(self.tick + later) % self._period]
 
     def blocks_for(self, later: int, ticks: int) -> int:
         """The blocks that they will open in so many ticks, from so many later than this one."""
-        size = self._block_size
-        first, rest = (self.tick + later) % size, ticks % size
-        return ticks // size * self.count + sum(map(len, self._openers[first : first + rest]))
+        period = self._period
+        first, rest = (self.tick + later) % period, ticks % period
+        blocks = sum(map(len, self._openers[first : first + rest]))
+        return blocks if ticks < period else blocks + ticks // period * self._in_a_period()
+
+    def _in_a_period(self) -> int:
+        return self.count
 
     def ticks_in_step(self) -> int:
         """For how many all of them can go on together."""
@@ -114,7 +128,7 @@ class Decoders:
     def advance(self) -> list[RequestState]:
         """Each emits a token. Those that finish leave, and are returned."""
         self.tick += 1
-        self.cached += self.count
+        self.context += self.growth
         if self._finish_ticks[0] > self.tick:
             return []
         finished = self._finishers.pop(heappop(self._finish_ticks))

@@ -120,14 +120,8 @@ class Rerun:
         preempted = [call.request for call in calls if call.action == "preempt"]
         admitted = [(call.request, call.computed) for call in calls if call.action == "admit"]
         times_ns = batch.start_ns, self._ends_ns[self._index]
-        return StepRecord(
-            self._index,
-            *times_ns,
-            seats,
-            preempted,
-            admitted,
-            state.cache.shared if state.cache else 0,
-        )
+        shared = state.cache.shared if state.cache else 0
+        return StepRecord(self._index, *times_ns, seats, preempted, admitted, shared, state.window)
 
     def explanation(self, last_began_ns: int) -> Explanation:
         state, loop, step = self.state, self._loop, Step(self.state)

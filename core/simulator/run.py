@@ -5,6 +5,7 @@ The tables follow events, not tokens. Single steps are asked for as needed.
 
 from array import array
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -36,7 +37,8 @@ from batchlab.core.simulator.replica import Replica
 from batchlab.core.simulator.rerun import Rerun
 from batchlab.core.simulator.step import Scheduler
 from batchlab.core.simulator.table import Table
-from batchlab.core.simulator.timing import Load, Timing, attention_pairs
+from batchlab.core.simulator.timing import Load, Timing
+from batchlab.core.simulator.window import Window
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,10 +69,31 @@ class Run:
         """Whether prefix caching is on, and has an effect on this side."""
         return Setup(self.batching, self.batching, self.scenario).caches
 
+    @cached_property
+    def window(self) -> Window:
+        return Window.of(self.scenario.deployment.model)
+
+    @cached_property
+    def _memory(self) -> MemoryRule:
+        return MemoryRule(self.scenario, self.batching)
+
+    def tokens_held(self, tokens: int) -> float:
+        """The room in its blocks that a request of this length fills. A window saves some."""
+        return self._memory.window.kept(tokens) / self._memory.window.parts
+
+    @cached_property
+    def step_sizes(self) -> Counter[int]:
+        """How many steps hold each number of tokens."""
+        sizes, pieces = Counter[int](), iter(self.pieces.column("tokens"))
+        columns = map(self.stretches.column, ("steps", "decodes", "prefills"))
+        for steps, decodes, prefills in zip(*columns, strict=True):
+            sizes[decodes + sum(islice(pieces, prefills))] += steps
+        return sizes
+
     @property
     def most_held_possible(self) -> int:
         """KV blocks, if every slot held the largest request."""
-        memory, traffic = MemoryRule(self.scenario, self.batching), self.traffic
+        memory, traffic = self._memory, self.traffic
         largest = max(traffic.prompt_tokens, default=1), max(traffic.output_tokens, default=1)
         return self.scenario.slots * memory.need(*largest)
 
@@ -83,7 +106,8 @@ class Run:
             if stretch.steps * slowest_ns == end_ns - start_ns:
                 ends_ns.extend(range(start_ns + slowest_ns, end_ns + 1, slowest_ns))
             else:
-                times = self.timing.decode_steps_ns(stretch.decodes, stretch.cached, stretch.steps)
+                load = stretch.decodes, stretch.context, stretch.growth
+                times = self.timing.decode_steps_ns(*load, stretch.steps)
                 times[0] += start_ns
                 ends_ns.extend(accumulate(times))
         return ends_ns
@@ -145,17 +169,26 @@ class Run:
 
     def usage(self, indices: Sequence[int]) -> Iterator[Usage]:
         """Of the steps with these indices, which must ascend. A picture asks for hundreds."""
-        memory, firsts = MemoryRule(self.scenario, self.batching), self.stretches.column("step")
+        if self._memory.window.lost:
+            return map(self._usage_of, self.replay(indices))
+        return self._usage_from_the_tables(indices)
+
+    def _usage_of(self, step: StepRecord) -> Usage:
+        held = sum(self.tokens_held(seat.cached + seat.new) for seat in step.seats)
+        return Usage(step.load, step.blocks, round(held))
+
+    def _usage_from_the_tables(self, indices: Sequence[int]) -> Iterator[Usage]:
+        """Several times quicker, but only for requests that open a block each so many steps."""
+        memory, firsts = self._memory, self.stretches.column("step")
         size, coming, present = memory.block_size, self._decoding_in(indices, memory), []
         for rows, steps in groupby(indices, partial(bisect_right, firsts)):
             stretch = self.stretches[rows - 1]
             decodes, last = stretch.decodes, stretch.steps - 1
-            tokens, context = decodes, stretch.cached + decodes
-            pairs = context
+            tokens, context, pairs = decodes, stretch.context, stretch.context
             for piece in self.pieces.where("step", stretch.step) if stretch.prefills else ():
-                tokens += piece.tokens
-                context += piece.cached + piece.tokens
-                pairs += attention_pairs(piece.cached, piece.tokens)
+                more_context, more_pairs = self.window.attention(piece.cached, piece.tokens)
+                tokens, context = tokens + piece.tokens, context + more_context
+                pairs += more_pairs
             while coming and coming[-1][0] <= stretch.step:
                 present.append(coming.pop())
             ages = []  # How many steps before the stretch's last each request opened a block.
@@ -163,7 +196,7 @@ class Run:
                 present = [each for each in present if each[1] > stretch.step]
                 ages = sorted([(offset + stretch.tick + last) % size for _, _, offset in present])
             for step in steps:
-                added, to_come = (step - stretch.step) * decodes, stretch.step + last - step
+                added, to_come = (step - stretch.step) * stretch.growth, stretch.step + last - step
                 unopened = to_come // size * len(ages) + bisect_left(ages, to_come % size)
                 yield Usage(
                     Load(decodes + stretch.prefills, tokens, context + added, pairs + added),

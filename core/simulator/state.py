@@ -12,6 +12,8 @@ from batchlab.core.simulator.memory.rule import MemoryRule
 from batchlab.core.simulator.ranked_queue import RankedQueue
 from batchlab.core.simulator.records import Action, Refusal, Shortage
 from batchlab.core.simulator.requests import Decoders, RequestState
+from batchlab.core.simulator.window import Window
+from batchlab.core.simulator.windowed_decoders import WindowedDecoders
 
 
 class Batch:
@@ -22,6 +24,7 @@ class Batch:
         self._limits = scenario.chunk or no_limit, scenario.token_budget or no_limit
         self.start_ns = 0
         self.first_ns = self.last_ns = 0  # How long it takes at first, and when last repeated.
+        self.context = self.growth = 0  # As in a `Stretch`.
         self.preempted = False  # Whether the scheduler did so when it was last asked.
         self.clear()
 
@@ -49,8 +52,8 @@ class Observer:
     def explained(self, refusal: Refusal) -> None:
         """The scheduler says why it admits no one else."""
 
-    def repeated(self, steps_ns: list[int], decodes: int, cached: int) -> None:
-        """The batch under way runs for these further steps. `cached` is as in a `Stretch`."""
+    def repeated(self, steps_ns: list[int], decodes: int, context: int, growth: int) -> None:
+        """The batch under way runs for these further steps. The rest is as in a `Stretch`."""
 
     def ran(self, replica: "ReplicaState") -> None:
         """The batch's last step ends now, and its tokens are about to come out."""
@@ -82,7 +85,10 @@ class ReplicaState:
         # These two are in order of admission, and give what the scheduler is shown of each.
         self.running: dict[RequestState, Any] = {}
         self.prefilling: dict[RequestState, Any] = {}
+        self.window = Window.of(scenario.deployment.model)
         self.decoders = Decoders(scenario.block_size)  # The rest of those that are running.
+        if self.window.lost:
+            self.decoders = WindowedDecoders(scenario.block_size, self.window, self.memory.window)
         self.padding: list[RequestState] = []  # Finished, but still in their slots.
         self.departed: list[int] | None = None  # See `SteadyStep.departed`.
         # The scheduler's tuples are slow to make, so each is kept until it is out of date.
@@ -135,7 +141,7 @@ class ReplicaState:
         if self.departed is not None and not preempted:
             self.departed.append(request.id)
         heappush(self.free_slots, request.slot)
-        self.free_blocks += request.reserved or -(-request.offset // self.memory.block_size)
+        self.free_blocks += request.reserved or self.memory.blocks_for(request.offset)
         if self.pool:
             shared = self.pool.shared
             self.pool.release(request)

@@ -156,12 +156,12 @@ class Step:
         if state.reserved:
             blocks = state.reserved if state.is_waiting else 0
         elif not state.is_waiting:
-            last, size, given = state.computed - 1, replica.memory.block_size, replica.given(state)
-            blocks = (last + tokens) // size - (last + given) // size if tokens > given else 0
+            held = replica.memory.blocks_for(state.computed + replica.given(state))
+            blocks = max(0, replica.memory.blocks_for(state.computed + tokens) - held)
         elif replica.cache:
             blocks = replica.cache.blocks_to_enter(state, tokens)
         else:
-            blocks = -(-tokens // replica.memory.block_size) if tokens > 0 else 0
+            blocks = replica.memory.blocks_for(tokens) if tokens > 0 else 0
         if blocks > replica.free_blocks:
             replica.batch.shortage = Shortage(state.id, blocks, replica.free_blocks)
         return blocks
@@ -255,17 +255,17 @@ class Step:
         batch.tokens_left -= tokens
         if state.decoders:
             batch.decodes += 1
-            last = state.offset + state.decoders.tick - 1
+            computed = state.offset + state.decoders.tick
         else:
             batch.prefill_left -= tokens
             batch.pieces.append((state, tokens))
-            last = state.offset - 1
+            computed = state.offset
         if not state.reserved:
-            size = replica.memory.block_size
-            blocks = (last + tokens) // size - last // size
+            blocks = replica.memory.blocks_for(computed + tokens)
+            blocks -= computed and replica.memory.blocks_for(computed)
             replica.free_blocks -= blocks
             if replica.pool:
-                replica.pool.grow(state, blocks, last + 1 + tokens)
+                replica.pool.grow(state, blocks, computed + tokens)
         if replica.observer.hears_calls:
             replica.observer.called(replica, "give", state, tokens)
 

@@ -1,10 +1,8 @@
 """Why batch at all: what one step costs, against the tokens in it."""
 
-from collections import Counter
-
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
-from batchlab.core.presentation.charts.chart import Chart, linear, time_tick
+from batchlab.core.presentation.charts.chart import Chart, doubling, linear, time_tick
 from batchlab.core.presentation.messages import Bound, Charts, Picture
 from batchlab.core.presentation.timeline.samples import Sample, samples_of
 from batchlab.core.presentation.timeline.track import Column
@@ -13,6 +11,7 @@ from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
 
 MOST_DOTS = 300
+CURVE_POINTS = 40
 WIDE_SLOTS = (1, 2, 4, *range(8, 513, 8))  # A slider that goes well past every GPU's ridge.
 
 
@@ -20,14 +19,11 @@ def why_batch(scenario: Scenario) -> Picture:
     """For the lesson: the two bars of a step in which every slot generates a token."""
     served = scenario.deployment
     tokens, ridge = scenario.slots, served.ridge_tokens
-    read_ms, ms, most = (
-        _ideal_ms(scenario, 1),
-        _ideal_ms(scenario, tokens),
-        max(tokens, *WIDE_SLOTS),
-    )
-    compute_ms, scale_ms = read_ms * tokens / ridge, _ideal_ms(scenario, most)
+    read_ms, compute_ms = _bounds_ms(scenario, tokens)
+    ms, most = max(read_ms, compute_ms), max(tokens, *WIDE_SLOTS)
+    scale_ms, reading = _ideal_ms(scenario, most), f"{served.bytes_read(tokens) / 1e9:.0f} GB"
     sums = (
-        ("Memory", f"read {served.weight_bytes / 1e9:.0f} GB of weights, once", read_ms),
+        ("Memory", f"read {reading} of weights, once{_experts(scenario, tokens)}", read_ms),
         ("Compute", f"do the arithmetic for {words.counted(tokens, 'token')}", compute_ms),
     )
     bounds = [
@@ -41,6 +37,8 @@ def why_batch(scenario: Scenario) -> Picture:
     headline = f"A step for {words.counted(tokens, 'request')} takes {words.duration(ms)}"
     if tokens > ridge:
         headline += ": past the ridge, the arithmetic is the slower."
+    elif served.model.experts:
+        headline += f", and reads about {served.model.experts_read(tokens)} in each layer."
     else:
         headline += ", just as for one." if tokens > 1 else ", nearly all of it spent reading."
     each = f"{_fine(ms / tokens)} for each token: {words.whole(tokens / ms * 1000)} tokens a second"
@@ -63,7 +61,7 @@ def roofline(side: Side) -> Charts:
     samples = samples_of(run, [Column(step, step + 1, step, step) for step in shown])
     distinct = list({(s.tokens, round(s.ms, 1)): s for s in reversed(samples)}.values())
     ridge, base_ms = scenario.deployment.ridge_tokens, _ideal_ms(scenario, 1)
-    most = max([round(2.5 * ridge), *(sample.tokens for sample in distinct)])
+    most = max([2, round(2.5 * ridge), *(sample.tokens for sample in distinct)])
     time, pace = _charts(scenario, most, distinct)
     dots = "This run's steps" if len(shown) == run.steps else "A sample of this run's steps"
     for chart in (time, pace):
@@ -71,9 +69,10 @@ def roofline(side: Side) -> Charts:
     past = steps_past_the_ridge(run)
     how_many = {0: "none lies", 1: "one lies"}.get(past, f"{past:,} lie")
     remark = f"Of this run's {words.counted(run.steps, 'step')}, {how_many} past the ridge."
+    most_a_second = ridge / _ideal_ms(scenario, ridge) * 1000
     pace_caption = (
         f"Ideally one token a step gives {words.whole(1000 / base_ms)} tokens a second, a "
-        f"batch at the ridge {words.whole(ridge / base_ms * 1000)}, and a larger one no more."
+        f"batch at the ridge {words.whole(most_a_second)}, and a larger one no more."
     )
     go = {"view": "inspect", "policy": side.key}
     return {
@@ -83,11 +82,8 @@ def roofline(side: Side) -> Charts:
 
 
 def steps_past_the_ridge(run: Run) -> int:
-    prefilled: Counter[int] = Counter()
-    for piece in run.pieces:
-        prefilled[piece.step] += piece.tokens
     ridge = run.scenario.deployment.ridge_tokens
-    return sum(s.steps for s in run.stretches if s.decodes + prefilled[s.step] > ridge)
+    return sum(steps for tokens, steps in run.step_sizes.items() if tokens > ridge)
 
 
 def _fine(ms: float) -> str:
@@ -95,32 +91,59 @@ def _fine(ms: float) -> str:
     return f"{ms:.2g} ms" if ms < 1 else words.duration(ms)
 
 
+def _bounds_ms(scenario: Scenario, tokens: float) -> tuple[float, float]:
+    """Ideally: the time to read the weights, and that of the arithmetic."""
+    served = scenario.deployment
+    compute_ns = 2 * served.model.active_parameters * tokens / served.flops_per_ns
+    return served.bytes_read(tokens) / served.bytes_per_ns / NS_PER_MS, compute_ns / NS_PER_MS
+
+
 def _ideal_ms(scenario: Scenario, tokens: float) -> float:
-    base_ms = scenario.deployment.base_step_ns / NS_PER_MS
-    return base_ms * max(1, tokens / scenario.deployment.ridge_tokens)
+    return max(_bounds_ms(scenario, tokens))
+
+
+def _experts(scenario: Scenario, tokens: int) -> str:
+    model = scenario.deployment.model
+    return f": about {model.experts_read(tokens)} in a layer" if model.experts else ""
 
 
 def _time_caption(scenario: Scenario) -> str:
-    return (
-        f"Ideally a step takes {words.duration(_ideal_ms(scenario, 1))} for up to "
-        f"{int(scenario.deployment.ridge_tokens)} tokens, and then grows with them."
-    )
+    model, ridge = scenario.deployment.model, scenario.deployment.ridge_tokens
+    one, at_ridge = (words.duration(_ideal_ms(scenario, tokens)) for tokens in (1, ridge))
+    if ridge < 1:
+        return f"Ideally a step takes {one} for each token: even one is past the ridge."
+    if model.experts:
+        return (
+            f"Ideally one token reads {model.experts_read(1)} in each layer, in {one}. More tokens "
+            f"read more, in up to {at_ridge}. Past {int(ridge):,}, the arithmetic is the slower."
+        )
+    return f"Ideally a step takes {one} for up to {int(ridge)} tokens, and then grows with them."
 
 
 def _charts(scenario: Scenario, most: int, steps: list[Sample]) -> tuple[Chart, Chart]:
-    """Step time and tokens a second. The axis is linear, so that a straight line looks straight."""
-    ridge = scenario.deployment.ridge_tokens
-    ideal = [(size, _ideal_ms(scenario, size)) for size in (1, round(ridge), most)]
+    """Step time and tokens a second. The axis is linear, so that a straight line looks straight,
+    unless there are experts: their curve lies far to the left of the ridge."""
+    model, ridge = scenario.deployment.model, scenario.deployment.ridge_tokens
+    sizes, x = {1, min(max(1, round(ridge)), most), most}, linear("Tokens in the step", [most])
+    if model.experts:
+        sizes |= {round(most ** (n / CURVE_POINTS)) for n in range(CURVE_POINTS)}
+        x = doubling("Tokens in the step (log scale)", sizes)
+    ideal = [(size, _ideal_ms(scenario, size)) for size in sorted(sizes)]
     points = ideal + [(step.tokens, step.ms) for step in steps]
-    x = linear("Tokens in the step", [most])
     time = Chart(x, linear("Step time", (ms for _, ms in points), words.duration, time_tick))
     pace = Chart(x, linear("Tokens a second", (n / ms * 1000 for n, ms in points), words.whole))
     time.line("Ideal roofline", "lower", ideal, dots=False)
     pace.line("Ideal roofline", "lower", ((n, n / ms * 1000) for n, ms in ideal), dots=False)
-    for chart in (time, pace):
-        chart.vertical(ridge, f"ridge: {int(ridge)} tokens", side="right")
+    for chart in (time, pace) if 1 <= ridge <= most else ():
+        chart.vertical(ridge, f"ridge: {int(ridge):,} tokens", side="right")
+        for text, anchor in (("memory-bound", "bottom_right"), ("compute-bound", "bottom_left")):
+            chart.drawing.add("notes", x=x(ridge), y=0, text=text, anchor=anchor)
+    for size in (size for size in (1, 8, 64) if model.experts and size <= most):
+        y, text = _ideal_ms(scenario, size), model.experts_read(size)
+        time.drawing.add("notes", x=x(size), y=y, text=text, anchor="top_left")
     for step in steps:
         tip = f"{words.counted(step.tokens, 'token')} in {words.duration(step.ms)}"
+        tip += _experts(scenario, step.tokens)
         go = {"step": str(step.step)}
         time.dot(step.tokens, step.ms, "warm", tip, go)
         pace.dot(step.tokens, step.tokens / step.ms * 1000, "warm", tip, go)

@@ -134,7 +134,7 @@ def _mark_the_cache(run: Run, state: PoolState, blocks: dict[int, Block]) -> Non
 
 def _block(run: Run, seat: Seat, block: int, first_token: int) -> Block:
     size, name = run.scenario.block_size, run.traffic.name(seat.request)
-    filled = max(0, min(size, seat.cached + seat.new - first_token))
+    filled = max(0, min(size, round(run.tokens_held(seat.cached + seat.new)) - first_token))
     return {
         "tip": f"Block {block}\nHeld by {name}\nTokens in it: {filled:,} of {size:,}",
         "name": name,

@@ -96,7 +96,9 @@ def _around(step: int, track: Track) -> Window:
 
 def _arithmetic(run: Run, step: StepRecord) -> Arithmetic:
     timing, load = run.timing, step.load
-    moved = f"{timing.weight_bytes / 1e9:.2f} GB of weights"
+    moved = f"{timing.weights_read(load.tokens) / 1e9:.2f} GB of weights"
+    if timing.expert_bytes:
+        moved += f" (about {run.scenario.deployment.model.experts_read(load.tokens)} in a layer)"
     work = f"{load.tokens:,} × {timing.flops_per_token / 1e9:.2f} GFLOP a token"
     if timing.bytes_per_context:
         moved = f"({moved} + {timing.bytes_per_context * load.context / 1e9:.2f} GB of KV cache)"

@@ -1,7 +1,8 @@
 """How many blocks of the KV cache a request takes."""
 
 from batchlab.core.inputs.engines import ENGINES
-from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.scenarios.scenario import Scenario, Setup
+from batchlab.core.simulator.window import Window
 
 
 class MemoryRule:
@@ -14,9 +15,15 @@ class MemoryRule:
         self.is_shared_equally = scheme == "equal shares"
         self.most_blocks = scenario.kv_blocks // (scenario.slots if self.is_shared_equally else 1)
         self._max_output = scenario.max_output
+        # A prefix cache needs whole blocks, so with one the tokens outside a window are kept too.
+        is_whole = Setup(batching, batching, scenario).caches
+        self.window = Window() if is_whole else Window.of(scenario.deployment.model)
+        self._whole_tokens = self.window.tokens
 
     def blocks_for(self, tokens: int) -> int:
         """The blocks that hold this many tokens: the quotient, rounded up."""
+        if tokens > self._whole_tokens:
+            return -(-self.window.kept(tokens) // (self.block_size * self.window.parts))
         return -(-tokens // self.block_size)
 
     def limit(self, output_tokens: int) -> int:
@@ -28,4 +35,4 @@ class MemoryRule:
         if self.is_shared_equally:
             return self.most_blocks
         # Its last token is never fed back, so it needs no room.
-        return -(-(prompt_tokens + self.limit(output_tokens) - 1) // self.block_size)
+        return self.blocks_for(prompt_tokens + self.limit(output_tokens) - 1)

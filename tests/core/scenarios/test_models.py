@@ -3,6 +3,7 @@
 import json
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +37,23 @@ CONFIGS = {
     "mistral-7b": config("mistral", 32, 4096, 14336, 32, 8, 32_000, 32_768, sliding_window=None),
     "qwen2.5-7b": config("qwen2", 28, 3584, 18944, 28, 4, 152_064, 32_768, **SWITCHED_OFF),
     "qwen3-32b": config("qwen3", 64, 5120, 25600, 64, 8, 151_936, 40_960, head_dim=128),
-}
+    "qwen3-30b-a3b": config(
+        "qwen3_moe", 48, 2048, 6144, 32, 4, 151_936, 40_960, head_dim=128,
+        num_experts=128, num_experts_per_tok=8, moe_intermediate_size=768,
+    ),
+    "gpt-oss-120b": config(
+        "gpt_oss", 36, 2880, 2880, 64, 8, 201_088, 131_072, head_dim=64, attention_bias=True,
+        num_local_experts=128, num_experts_per_tok=4, sliding_window=128,
+        quantization_config={"quant_method": "mxfp4"},
+    ),
+    "deepseek-v3": config(
+        "deepseek_v3", 61, 7168, 18432, 128, 128, 129_280, 163_840, first_k_dense_replace=3,
+        n_routed_experts=256, n_shared_experts=1, num_experts_per_tok=8, moe_intermediate_size=2048,
+        kv_lora_rank=512, q_lora_rank=1536, qk_nope_head_dim=128, qk_rope_head_dim=64,
+        v_head_dim=128, quantization_config={"quant_method": "fp8", "fmt": "e4m3"},
+    ),
+}  # fmt: skip
+REAL_CONFIGS = Path(__file__).parents[4] / "shared" / "data" / "configs"
 LLAMA = CONFIGS["llama-3-8b"]
 SMALL = config("llama", 30, 576, 1536, 9, 3, 49_152, 8192, tie_word_embeddings=True)
 
@@ -61,13 +78,11 @@ def test_tied_embeddings_count_once_even_in_a_nested_config(encoding):
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"num_local_experts": 8}, "mixture-of-experts"),
-        (
-            {"text_config": {"n_routed_experts": 64, "kv_lora_rank": 512}},
-            "and uses latent attention",
-        ),
-        ({"sliding_window": 4096}, "sliding window of 4,096"),
-        ({"sliding_window": 512, "layer_types": ["sliding_attention"]}, "sliding window"),
+        ({"num_local_experts": 8}, "experts .num_local_experts"),
+        ({"model_type": "acme", "hidden_act": "silu", "rms_norm_eps": 1e-5}, "'acme'"),
+        ({"mamba_d_state": 16}, "state-space"),
+        ({"quantization_config": {"quant_method": "gptq", "bits": 3}}, "3 bits"),
+        ({"quantization_config": {"quant_method": "acme"}}, "how wide"),
         ({"layer_types": ["linear_attention"]}, "linear_attention"),
         ({"model_type": "bert"}, "'bert'"),
         ({"hidden_size": None}, "no hidden_size"),
@@ -103,7 +118,7 @@ def test_a_path_is_read_by_a_scenario_and_never_from_a_link(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({}, "try gpus=2, or weight_bits=8; as it is, it fits on mi300x."),
+        ({}, "try gpus=2, or weight_bits=4; as it is, it fits on b200, mi300x."),
         ({"gpu": "l4"}, "try gpus=8, or gpus=4 with weight_bits=8, or gpus=2 with weight_bits=4;"),
         ({"gpus": 3}, "must divide the 64 attention heads"),
         ({"weight_bits": 12}, "16, 8 or 4"),
@@ -118,7 +133,9 @@ def test_a_model_that_does_not_fit_is_told_the_least_that_would_do(options, said
 def test_sizes_and_speeds_follow_the_gpus_and_the_bits():
     one = Scenario(gpu="h100").deployment
     many = Scenario(gpu="h100", gpus=16, weight_bits=8, kv_bits=8).deployment
-    assert (many.weight_bytes * 2, many.flops_per_ns) == (one.weight_bytes, 32 * one.flops_per_ns)
+    wide = 2 * 128_256 * 4096 + 65 * 4096  # The embedding, the output layer and the norms.
+    assert many.weight_bytes == one.weight_bytes // 2 + wide
+    assert many.flops_per_ns == 32 * one.flops_per_ns
     assert many.kv_bytes_per_token == one.kv_bytes_per_token  # Half as wide, but in two copies.
     assert Scenario(weight_bits=8).deployment.flops_per_ns == Scenario().deployment.flops_per_ns
     assert "estimates" in caveats(Scenario(weight_bits=4))[0]
@@ -139,3 +156,70 @@ def test_a_folder_in_hugging_faces_cache_is_found_from_home_and_named(tmp_path, 
         monkeypatch.setenv(variable, str(tmp_path))
     model = Scenario(b=f"model:~/{folder}").sides[1].scenario.model
     assert (model.label, model.parameters) == ("Tiny-8B", MODELS["llama-3-8b"].parameters)
+
+
+@pytest.mark.skipif(not REAL_CONFIGS.is_dir(), reason="The real configs are other people's files.")
+def test_real_configs_give_their_published_sizes():
+    for name, sizes in json.loads((REAL_CONFIGS / "expected.json").read_text()).items():
+        found = compare(Scenario(model=REAL_CONFIGS / name, kv_blocks=999)).to_dict()["deployment"]
+        published = found | sizes
+        assert found.pop("weight_bytes") == pytest.approx(published.pop("weight_bytes"), rel=0.002)
+        assert found == published, name
+
+
+@pytest.mark.parametrize(
+    ("settings", "bits"),
+    [
+        ({"quant_method": "awq", "bits": 4}, 4),
+        ({"quant_method": "fp8"}, 8),
+        ({"load_in_4bit": True, "load_in_8bit": False, "quant_method": "bitsandbytes"}, 4),
+        ({"load_in_4bit": False, "load_in_8bit": True, "bnb_4bit_quant_type": "fp4"}, 8),
+        (
+            {
+                "config_groups": {
+                    "a": {"input_activations": {"num_bits": 8}, "weights": {"num_bits": 4}}
+                }
+            },
+            4,
+        ),
+        ({"kv_cache_quant_algo": "FP8", "quant_algo": "NVFP4"}, 4),
+    ],
+)
+def test_a_quantised_config_runs_at_its_own_width(settings, bits, tmp_path):
+    model = read(LLAMA | {"quantization_config": settings})
+    assert (
+        Scenario(model=model).weight_bits,
+        Scenario(model=model, weight_bits=16).weight_bits,
+    ) == (bits, 16)
+    (tmp_path / "config.json").write_text(json.dumps(LLAMA))
+    (tmp_path / "hf_quant_config.json").write_text(json.dumps({"quantization": settings}))
+    assert Scenario(model=tmp_path).weight_bits == bits
+
+
+@pytest.mark.parametrize(
+    ("kind", "others", "layers"),
+    [
+        ("llama", {}, 0),
+        ("mistral", {}, 32),
+        ("gemma2", {}, 16),
+        ("gemma3_text", {}, 27),
+        ("qwen2", {"use_sliding_window": True, "max_window_layers": 20}, 12),
+        ("mistral", {"layer_types": ["sliding_attention"] * 3 + ["full_attention"] * 29}, 3),
+    ],
+)
+def test_which_layers_have_the_window(kind, others, layers):
+    assert (
+        read(LLAMA | {"model_type": kind, "sliding_window": 512} | others).window_layers == layers
+    )
+
+
+def test_any_gpu_can_be_described_and_an_unknown_name_says_how():
+    with pytest.raises(InputError, match="give its gpu_gb, gpu_gb_s and gpu_tflop_s"):
+        Scenario(gpu="a10g")
+    described = Scenario(gpu_gb=24, gpu_gb_s=300, gpu_tflop_s=121)
+    assert compare(described).b == compare(Scenario(gpu="l4")).b
+    assert described.deployment.gpu_label == "GPU of 24 GB, 300 GB/s and 121 TFLOP/s"
+
+
+def test_a_pool_that_is_given_is_taken_to_fit():
+    assert compare(Scenario(model="llama-3-70b", kv_tokens=9000)).b.completed == 12

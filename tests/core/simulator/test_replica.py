@@ -64,7 +64,7 @@ def finishes(replica, count):
 def assert_empty(replica, blocks=POOL, slots=2):
     state = replica.state
     assert (state.free_blocks, sorted(state.free_slots)) == (blocks, [*range(slots)])
-    assert not any((state.running, state.waiting, state.padding, state.decoders.cached))
+    assert not any((state.running, state.waiting, state.padding, state.decoders.context))
     assert not (state.cache and (state.cache.shared or state.cache._tables or state.cache._names))
     assert replica.wakes_ns == NEVER
 
