@@ -3,7 +3,6 @@
 import json
 import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +13,7 @@ from batchlab.core.results.caveats import caveats
 from batchlab.core.scenarios.model_configs import read_config
 from batchlab.core.scenarios.precedence import parse_option
 from batchlab.core.simulator.timing import Load, timing_for
+from tests.servers import SHARED_DATA
 
 
 def config(kind, layers, hidden, inner, heads, kv_heads, vocabulary, context, **others):
@@ -53,7 +53,7 @@ CONFIGS = {
         v_head_dim=128, quantization_config={"quant_method": "fp8", "fmt": "e4m3"},
     ),
 }  # fmt: skip
-REAL_CONFIGS = Path(__file__).parents[4] / "shared" / "data" / "configs"
+REAL_CONFIGS = SHARED_DATA / "configs"
 LLAMA = CONFIGS["llama-3-8b"]
 SMALL = config("llama", 30, 576, 1536, 9, 3, 49_152, 8192, tie_word_embeddings=True)
 

@@ -1,8 +1,11 @@
+from operator import add
+
 import pytest
 
 from batchlab.core import Scenario
 from batchlab.core.inputs.hardware import GPUS, MODELS, Deployment
 from batchlab.core.simulator.timing import Load, timing_for
+from batchlab.core.simulator.window import Window
 from benchmarks import calibration
 from tests import naive
 from tests.servers import SHARED_DATA
@@ -40,8 +43,10 @@ def test_a_calibrated_decode_worked_by_hand():
 @pytest.mark.parametrize("name", TIMINGS)
 @pytest.mark.parametrize("model", MODELS)
 def test_a_mixed_step_costs_what_the_formulas_say(name, model):
-    scenario = Scenario(timing=name, model=model, gpu="mi300x")
-    timing, load = timing_for(scenario), Load(2, 501, 1001 + 600, 1001 + 50_000 + 125_250)
+    scenario = Scenario(timing=name, model=model, gpu="mi300x", kv_blocks=1)
+    window = Window.of(scenario.deployment.model)
+    attention = map(add, window.attention(1000, 1), window.attention(100, 500))
+    timing, load = timing_for(scenario), Load(2, 501, *attention)
     cost = (timing.step_ns(load), timing.bytes_moved(load), timing.flops(load))
     assert cost == naive.step_cost(scenario, [(1000, 1), (100, 500)])
 
@@ -51,7 +56,7 @@ def test_a_mixed_step_costs_what_the_formulas_say(name, model):
 def test_a_stretch_of_decodes_is_timed_like_its_steps(name, count):
     scenario = Scenario(timing=name)
     expected = [naive.step_cost(scenario, [(5 + step, 1)] * count)[0] for step in range(200)]
-    assert timing_for(scenario).decode_steps_ns(count, 5 * count, 200) == expected
+    assert timing_for(scenario).decode_steps_ns(count, 6 * count, count, 200) == expected
 
 
 @pytest.mark.skipif(
