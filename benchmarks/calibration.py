@@ -76,7 +76,7 @@ def fitted_errors(folder: Path, run: str) -> dict[str, float]:
     """Over the whole run, with the constants fitted to the tokens of its first half."""
     scenario = Scenario(trace=folder / run, **SERVERS[run])
     half_ms = max(measured_times(scenario).finish_ns) / 1e6 / 2
-    return _by_name(fit(scenario, until_ms=half_ms).after)
+    return _by_name(fit(scenario, until_ms=half_ms).runs[0].after)
 
 
 def _within(title: str, found: dict[str, float], target: float) -> bool:

@@ -31,6 +31,7 @@ class Request:
     decoding: bool = False
     blocks: int = 0
     sent: int | None = None
+    queued: int = 0
     start: int | None = None
     cached_at_first: int = 0
     token_times: list[int] = field(default_factory=list)
@@ -145,13 +146,16 @@ class Server:
         if self.held:
             self.future.append(r := self.held.popleft())
             r.sent = max(r.arrival, self.now)
+            r.queued = r.sent + round(self.s.request_delay_ms * 1e6) * (
+                self.s.timing == "calibrated"
+            )
 
     def run(self) -> None:
         for _ in range(self.s.concurrency or len(self.held)):
             self.free_a_client()
         while self.future or self.waiting or self.running:
-            if not self.running and not self.waiting and self.future[0].sent > self.now:
-                self.now, self.ratio = self.future[0].sent, 0.7
+            if not self.running and not self.waiting and self.future[0].queued > self.now:
+                self.now, self.ratio = self.future[0].queued, 0.7
             self.receive()
             self.admitted: list[list[int]] = []
             if self.static and not self.running:
@@ -172,13 +176,13 @@ class Server:
             self.forward_pass()
 
     def receive(self) -> None:
-        while self.future and self.future[0].sent <= self.now:
+        while self.future and self.future[0].queued <= self.now:
             self.waiting.append(self.future.popleft())
 
     def start_batch(self) -> None:
-        deadline = self.waiting[0].sent + round(self.s.batch_wait_ms * 1e6)
+        deadline = self.waiting[0].queued + round(self.s.batch_wait_ms * 1e6)
         while len(self.waiting) < self.s.slots and self.now < deadline:
-            self.now = min(deadline, self.future[0].sent) if self.future else deadline
+            self.now = min(deadline, self.future[0].queued) if self.future else deadline
             self.receive()
         while self.waiting and len(self.running) < self.s.slots:
             if self.reservation(self.waiting[0]) > self.free:
@@ -469,7 +473,8 @@ def step_cost(s: Scenario, batch: list[tuple[int, int]]) -> tuple[int, int, int]
     if s.gpus > 1:
         sent = 2 * (s.gpus - 1) / s.gpus * 2 * model.hidden * tokens
         link_ns = round(2 * model.layers * (20_000 + sent / (0.80 * s.link_gb_s)))
-    return round(s.overhead_ms * 1e6) + link_ns + round(slower_ns), moved, flops
+    added_ns = round(s.overhead_ms * 1e6) + round(s.request_overhead_ms * 1e6) * len(batch)
+    return added_ns + link_ns + round(slower_ns), moved, flops
 
 
 def ms(ns: float | None) -> float | None:

@@ -113,6 +113,14 @@ _TABLE = (
     Option("peak_share", "Peak share", "number", 0.73,
            "How much of the GPU's peak arithmetic is reached, under calibrated timing.",
            low=0.0001, high=2),
+    Option("request_overhead_ms", "Request overhead", "number", 0,
+           "What each request in a step adds to it, under calibrated timing.", "ms", high=1000),
+    Option("request_delay_ms", "Request delay", "number", 0,
+           "How long a request takes from its client to the queue, under calibrated timing.",
+           "ms", high=100_000),
+    Option("fitted_batch", "Fitted batch", "number", 0,
+           "The usual batch of the busiest run that was fitted. A capacity beyond that "
+           "says so. 0 is unknown.", "requests", high=MOST_REQUESTS),
     ModelOption("model", "Model", "choice", "llama-3-8b", "The model served.",
            choices={name: model.label for name, model in MODELS.items()},
            takes="the path of a Hugging Face config.json"),
@@ -155,7 +163,8 @@ _TABLE = (
 OPTIONS = {option.name: option for option in _TABLE}
 
 GPU_FIGURES = ("gpu_gb", "gpu_gb_s", "gpu_tflop_s")
-TIMING_CONSTANTS = ("overhead_ms", "bandwidth_share", "peak_share")
+ROOFLINE_CONSTANTS = ("overhead_ms", "bandwidth_share", "peak_share")
+TIMING_CONSTANTS = (*ROOFLINE_CONSTANTS, "request_overhead_ms", "request_delay_ms")
 
 # Those of the server and the hardware. Two sides may differ in these, and the page shows them in
 # this order when it names a side.

@@ -117,6 +117,10 @@ class Trace:
         return len(self.prompt_tokens) + len(self.skipped_rows)
 
     @property
+    def is_measured(self) -> bool:
+        return bool(self.ttft_ns or self.summary)
+
+    @property
     def has_times(self) -> bool:
         return self.arrival_ns is not None or self.arrival_step is not None
 

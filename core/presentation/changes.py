@@ -11,7 +11,7 @@ from batchlab.core.errors import OptionError
 from batchlab.core.inputs.engines import ENGINE_OPTIONS, ENGINES
 from batchlab.core.inputs.listed import listed_text, read_cell, read_listed
 from batchlab.core.inputs.option import Option
-from batchlab.core.inputs.options import GPU_FIGURES, OPTIONS, SIDE_OPTIONS
+from batchlab.core.inputs.options import GPU_FIGURES, OPTIONS, SIDE_OPTIONS, TIMING_CONSTANTS
 from batchlab.core.inputs.overrides import overrides_text
 from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.presentation.messages import Changes, Fault
@@ -29,6 +29,7 @@ PAIR = Option(
 )  # fmt: skip
 
 _WINDOW = ("start", "end")
+_FITTED = (*TIMING_CONSTANTS, "fitted_batch")
 _OF_A_TRACE = ("load", "repeat")
 # Of a preset's options, these suit any traffic. Its pool, say, is sized to its own requests.
 _FOR_ANY_TRAFFIC = ("slots", "chunk", "timing")
@@ -50,13 +51,15 @@ def changed(query: Query, scenario: Scenario, changes: Changes, own: Sequence[Ow
         for name in [name for name in lower_only(scenario) if name in plain]:
             query = _with_lower(query, scenario, name, value_of(name, plain.pop(name), own))
     stale = {each for name, text in plain.items() for each in _outdated_by(name, text, scenario)}
+    if is_replayed(query, scenario) and plain.keys() & {*SIDE_OPTIONS} - {*_FITTED}:
+        stale.update(_FITTED if "measured" not in plain else ())  # They made up for another server.
     kept = {name: text for name, text in query.items() if name not in stale}
     return {name: text for name, text in {**kept, **plain}.items() if text is not None}
 
 
 def is_replayed(query: Query, scenario: Scenario) -> bool:
     """Whether the server is that of a trace's real run, wherever the query does not say."""
-    return query.get("measured") == "1" and bool(scenario.trace and scenario.trace.ttft_ns)
+    return query.get("measured") == "1" and bool(scenario.trace and scenario.trace.is_measured)
 
 
 def lower_only(scenario: Scenario) -> list[str]:
@@ -114,7 +117,10 @@ def _outdated_by(name: str, text: str | None, scenario: Scenario) -> Iterable[st
     if name == "challenge":
         return (*_WINDOW, "policy", "step")
     if name == "trace":
-        return ("listed", *_OF_A_TRACE, *_WINDOW, "step")
+        # A real run brings its own server, so what was said or fitted of another goes.
+        is_real = scenario.trace and scenario.trace.is_measured
+        stated = [option for option, _ in scenario.trace.stated] if scenario.trace else []
+        return ("listed", *_OF_A_TRACE, *_WINDOW, "step", *((*stated, *_FITTED) if is_real else ()))
     if name in RIVALS and text:
         return (RIVALS[name],)
     return _WINDOW if name == "axis" else ()

@@ -26,7 +26,8 @@ from batchlab.core.presentation.settings import (
     parse_controls,
     parse_list,
 )
-from batchlab.core.results.measured import is_measured, replay_of
+from batchlab.core.results.measured import is_measured
+from batchlab.core.results.replay import replay_of
 from batchlab.core.scenarios.pairs import pair_of
 from batchlab.core.scenarios.precedence import overlaid
 from batchlab.core.scenarios.scenario import Scenario, cut_note, unused_options
@@ -226,7 +227,7 @@ def _check_rows(scenario: Scenario) -> None:
 
 def _is_redundant(name: str, state: State, without: State) -> bool:
     trace = state.scenario.trace
-    if name in OPTIONS and trace and trace.ttft_ns:  # Its replay assumes what is not given.
+    if name in OPTIONS and trace and trace.is_measured:  # Its replay assumes what is not given.
         return False
     if name == "question" and "target" in state.query:
         return False

@@ -25,6 +25,7 @@ from batchlab.core.simulator.simulate import simulate
 
 LEAST_GOODPUT = 0.9
 LEAST_REQUESTS = 4000  # With fewer, a few long answers in a row can move the result by a tenth.
+BEYOND = 1.1  # Times the largest batch that was measured.
 PRECISION = 1.02  # The search ends when a rate that fails is this close above one that holds.
 
 # Shares of the rate at which a side's queue starts to grow.
@@ -37,6 +38,7 @@ class Point(NamedTuple):
     goodput: float
     value: float  # Of the search's option.
     misses: str = ""  # In words, what keeps its goodput under 1.
+    batch: float = 0  # How many requests usually decode together.
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Curve:
 class Outcome(NamedTuple):
     goodput: float
     misses: str
+    batch: float
     saturation_per_s: float | None
 
 
@@ -94,7 +97,7 @@ class Trial:
             f"{count:,} of {requests:,} requests {what}" for what, count in counts.items() if count
         ]
         goodput = sum(map(all, met)) / (requests or 1)
-        return Outcome(goodput, words.listed(misses), saturation_rate(run))
+        return Outcome(goodput, words.listed(misses), run.usual_batch, saturation_rate(run))
 
 
 class Capacity:
@@ -161,6 +164,12 @@ class Capacity:
             if not await self._try(side, math.sqrt(best.rate_per_s * failing)):
                 break
         curve.rate_per_s = best.rate_per_s if best else 0
+        if best and 0 < BEYOND * self.scenario.fitted_batch < best.batch:
+            self.notes.append(
+                f"With {curve.name.phrase}, that capacity lies beyond the loads that were measured: "
+                f"about {words.number(best.batch)} requests decode together, and the fit saw at "
+                f"most {words.number(self.scenario.fitted_batch)}."
+            )
 
     async def _try(self, side: int, rate_per_s: float) -> bool:
         """Adds a point, unless it is there already."""
@@ -169,7 +178,7 @@ class Capacity:
         if any(point.value == value for point in curve.points):
             return False
         outcome = await self._run(Trial(self.scenario.replace(**{self.option: value}), side))
-        point = Point(value * self._per_s, outcome.goodput, value, outcome.misses)
+        point = Point(value * self._per_s, outcome.goodput, value, outcome.misses, outcome.batch)
         curve.points = sorted([*curve.points, point])
         return True
 

@@ -28,6 +28,8 @@ _PHRASES = {
     "kv_bits": "{}-bit KV cache",
     "overhead_ms": "overhead {} ms",
     "bandwidth_share": "bandwidth share {}",
+    "request_overhead_ms": "request overhead {} ms",
+    "request_delay_ms": "request delay {} ms",
     "peak_share": "peak share {}",
 }
 

@@ -112,6 +112,9 @@ class Scenario:
     overhead_ms: float
     bandwidth_share: float
     peak_share: float
+    request_overhead_ms: float
+    request_delay_ms: float
+    fitted_batch: float
     model: str | Model
     weight_bits: int
     kv_bits: int

@@ -5,7 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from batchlab.core.inputs.traffic import Traffic
-from batchlab.core.simulator.replica import Replica
+from batchlab.core.simulator.replica import NEVER, Replica
 from batchlab.core.simulator.requests import RequestState
 
 
@@ -29,18 +29,25 @@ class EventLoop:
         traffic, replica, sent_ns, cap = self.traffic, self.replica, self.sent_ns, self.concurrency
         prompts, outputs = traffic.prompt_tokens, traffic.output_tokens
         has_prefixes, prefix = replica.state.cache and traffic.prefixes, list[tuple[str, int]]()
+        delay_ns = replica.timing.delay_ns
         for request in memoryview(self.order)[self.sent :]:
-            if (at_ns := sent_ns[request]) > time_ns:
+            at_ns = sent_ns[request]
+            if cap and self.sent >= cap:
+                at_ns = max(at_ns, self._client_free_ns(time_ns))
+            if at_ns + delay_ns > time_ns:
                 break
-            if cap:
-                if replica.load >= cap:
-                    replica.run_until(time_ns, or_load_below=cap)
-                if replica.load >= cap:
-                    break
-                at_ns = sent_ns[request] = max(at_ns, replica.state.now_ns)
+            sent_ns[request] = at_ns
+            at_ns += delay_ns
             if has_prefixes and (own := traffic.prefix(request)) != prefix:
                 prefix = own  # A long queue behind one system prompt keeps one copy of it.
             replica.run_until(at_ns)
             replica.add(RequestState(request, at_ns, prompts[request], outputs[request], prefix))
             self.sent += 1
         replica.run_until(time_ns)
+
+    def _client_free_ns(self, time_ns: int) -> int:
+        """Each request that finishes lets one more be sent."""
+        finishes_ns, turn = self.replica.finishes_ns, self.sent - self.concurrency
+        if turn == len(finishes_ns):
+            self.replica.run_until(time_ns, or_a_finish=True)
+        return finishes_ns[turn] if turn < len(finishes_ns) else NEVER

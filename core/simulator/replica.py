@@ -42,13 +42,9 @@ class Replica:
         self._pads = batching == "static"
         self._batch_wait_ns = round(scenario.batch_wait_ms * NS_PER_MS) if self._pads else 0
         self._repeats = 0  # How many more steps the batch may run for, with no new decision.
+        self.finishes_ns: list[int] = []  # When each request got its last token, in that order.
         self._fruitless_rounds = 0
         self._aborted: list[RequestState] = []  # They leave when the step under way ends.
-
-    @property
-    def load(self) -> int:
-        """The requests that it has been given, and that are unfinished."""
-        return len(self.state.waiting) + len(self.state.running)
 
     def add(self, request: RequestState) -> None:
         """The request joins the queue now. One that could never finish is refused."""
@@ -82,7 +78,7 @@ class Replica:
         if not self.is_busy:
             self.wakes_ns = state.now_ns if state.running or state.waiting else NEVER
 
-    def run_until(self, time_ns: int, or_load_below: int = 0) -> None:
+    def run_until(self, time_ns: int, or_a_finish: bool = False) -> None:
         """Steps that end by then finish. With `NEVER`, it runs until all is done.
 
         No step starts at that very time, so that a request that is added next can still be in it.
@@ -92,7 +88,7 @@ class Replica:
             if self.is_busy:
                 if not (self._repeats and self._decode_on(time_ns)):
                     self._finish_step()
-                    if or_load_below and self.load < or_load_below:
+                    if or_a_finish and self.finishes_ns and self.finishes_ns[-1] == state.now_ns:
                         return
                 continue
             has_news = state.prefilling or (state.waiting and state.free_slots and not self._pads)
@@ -245,6 +241,7 @@ class Replica:
             del state.running[request]
             state.shown_running = request.view = None
             request.left, request.left_ns = state.index, state.now_ns
+            self.finishes_ns.append(state.now_ns)
             if self._pads:
                 state.padding.append(request)
             else:

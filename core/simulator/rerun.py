@@ -125,7 +125,8 @@ class Rerun:
 
     def explanation(self, last_began_ns: int) -> Explanation:
         state, loop, step = self.state, self._loop, Step(self.state)
-        earlier = bisect_right(loop.order, last_began_ns, key=loop.sent_ns.__getitem__)
+        since_ns = last_began_ns - loop.replica.timing.delay_ns
+        earlier = bisect_right(loop.order, since_ns, key=loop.sent_ns.__getitem__)
         unserved = (view for request, view in state.running.items() if not state.given(request))
         return Explanation(
             arrived=list(loop.order[earlier : loop.sent]),

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, chain, compress, groupby, islice
-from operator import not_
+from operator import mul, not_
 
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario, Setup
@@ -89,6 +89,13 @@ class Run:
         for steps, decodes, prefills in zip(*columns, strict=True):
             sizes[decodes + sum(islice(pieces, prefills))] += steps
         return sizes
+
+    @property
+    def usual_batch(self) -> float:
+        """How many requests decode together, on average over their tokens."""
+        steps, decodes = map(self.stretches.column, ("steps", "decodes"))
+        tokens = list(map(mul, steps, decodes))
+        return sum(map(mul, tokens, decodes)) / (sum(tokens) or 1)
 
     @property
     def most_held_possible(self) -> int:

@@ -38,6 +38,8 @@ class Timing:
     flops_per_pair: float = 0.0
     overhead_ns: int = 0
     link_ns_per_token: float = 0.0
+    overhead_ns_per_request: int = 0
+    delay_ns: int = 0  # From a request's sending until it joins the queue.
     expert_bytes: float = 0.0
     unread_share: float = 1.0  # The chance that one token does not take a given expert.
 
@@ -65,9 +67,10 @@ class Timing:
     def is_compute_bound(self, load: Load) -> bool:
         return self.compute_ns(load) > self.memory_ns(load)
 
-    def added_ns(self, tokens: int) -> int:
+    def added_ns(self, requests: int, tokens: int) -> int:
         """What a step takes besides the roofline: its overhead, and the traffic between GPUs."""
-        return self.overhead_ns + round(self.link_ns_per_token * tokens)
+        link_ns = round(self.link_ns_per_token * tokens) if self.link_ns_per_token else 0
+        return self.overhead_ns + self.overhead_ns_per_request * requests + link_ns
 
     def step_ns(self, load: tuple[int, int, int, int]) -> int:
         """The roofline: a step takes as long as the slower of the two, plus any overhead.
@@ -79,8 +82,8 @@ class Timing:
         compute_ns = (flops + self.flops_per_pair * pairs) / self.flops_per_ns
         weights = self.weights_read(tokens) if self.expert_bytes else self.weight_bytes
         memory_ns = (weights + self.bytes_per_context * context) / self.bytes_per_ns
-        added_ns = self.added_ns(tokens) if self.link_ns_per_token else self.overhead_ns
-        return added_ns + round(memory_ns if memory_ns > compute_ns else compute_ns)
+        slower_ns = memory_ns if memory_ns > compute_ns else compute_ns
+        return round(slower_ns) + self.added_ns(requests, tokens)
 
     def decode_steps_ns(self, decodes: int, context: int, growth: int, steps: int) -> list[int]:
         """`step_ns` for each of several steps in a row that only decode, as in a `Stretch`."""
@@ -93,7 +96,7 @@ class Timing:
         if (flops + self.flops_per_pair * end) / self.flops_per_ns > moved / bandwidth:
             return [self.step_ns((decodes, decodes, c, c)) for c in range(context, end, growth)]
         # The usual case, and the simulator's hottest loop: memory bounds every step.
-        added_ns = self.added_ns(decodes) if self.link_ns_per_token else self.overhead_ns
+        added_ns = self.added_ns(decodes, decodes)
         steps_ns, more_bytes = [], self.bytes_per_context * growth
         for _ in range(steps):
             steps_ns.append(added_ns + (moved / bandwidth).__round__())  # `round` is slower.
@@ -128,5 +131,7 @@ def timing_for(scenario: Scenario) -> Timing:
         flops_per_request=2.0 * head,
         flops_per_pair=4.0 * model.layers * model.heads * model.head_size / parts,
         overhead_ns=round(scenario.overhead_ms * NS_PER_MS) + all_reduces * ALL_REDUCE_LATENCY_NS,
+        overhead_ns_per_request=round(scenario.request_overhead_ms * NS_PER_MS),
+        delay_ns=round(scenario.request_delay_ms * NS_PER_MS),
         link_ns_per_token=all_reduces * sent_bytes / (LINK_SHARE * scenario.link_gb_s),
     )

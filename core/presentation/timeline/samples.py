@@ -24,7 +24,7 @@ class Sample(NamedTuple):
 
 def bound_of(timing: Timing, load: Load) -> str:
     """Which of `BOUNDS` takes the most time. Overhead includes the traffic between GPUs."""
-    times_ns = [timing.memory_ns(load), timing.compute_ns(load), timing.added_ns(load.tokens)]
+    times_ns = [timing.memory_ns(load), timing.compute_ns(load), timing.added_ns(*load[:2])]
     return BOUNDS[times_ns.index(max(times_ns))]
 
 

@@ -112,9 +112,9 @@ def _arithmetic(run: Run, step: StepRecord) -> Arithmetic:
         "compute": (work, timing.compute_ns(load)),
     }
     rule = "the longer of the two"
-    if added_ns := timing.added_ns(load.tokens):
+    if added_ns := timing.added_ns(load.requests, load.tokens):
         link = ", and the traffic between GPUs" if timing.link_ns_per_token else ""
-        parts["overhead"] = (f"What every step costs besides{link}", added_ns)
+        parts["overhead"] = (f"What the step costs besides{link}", added_ns)
         rule = "the longer of memory and compute, plus the overhead"
     bound = bound_of(timing, load)
     return {

@@ -7,7 +7,7 @@ from batchlab.core import words
 from batchlab.core.inputs.limits import Limits
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.charts.chart import SERIES, Chart, Scale, linear, time_tick
-from batchlab.core.presentation.messages import Changes, ChartPlot, Fitted, Picture, TextTable
+from batchlab.core.presentation.messages import ChartPlot, Fitted, Picture, TextTable
 from batchlab.core.results.fit import fit
 from batchlab.core.results.measured import FIGURE_NAMES, Errors, errors_of, measured_times
 from batchlab.core.scenarios.scenario import Scenario
@@ -19,13 +19,17 @@ POINTS_IN_FLIGHT = 120
 Life = tuple[int, float, float, float]  # A request, and its arrival, first and last token in ms.
 
 
-def real_run(run: Run, notes: Sequence[str]) -> Picture:
-    about: Picture = {
-        "replayed": list(notes),
-        "what_if": {"measured": None, **_given(run.scenario)},
-    }
+def real_run(run: Run, notes: Sequence[str], limits: Limits) -> Picture:
+    """A what-if starts from this very server, with what the file says or was assumed."""
+    given = {name: str(value) for name, value in run.scenario.given.items()}
+    what_if = {"measured": None, **given, "concurrency": given.get("concurrency", "0")}
+    if not measured_trace(run.scenario).summary:  # Its arrivals already show the client's limit.
+        what_if["concurrency"] = None
+    about: Picture = {"replayed": list(notes), "what_if": what_if}
     if not run.steps:
         return {**about, "headline": "The simulated server rejects every request.", "nothing": True}
+    if measured_trace(run.scenario).summary or measured_trace(run.scenario).others:
+        return {**about, **over_loads(run, limits)}
     arrivals, firsts, lasts = measured_times(run.scenario)
     served = sorted(set(range(len(arrivals))) - run.rejected.keys(), key=arrivals.__getitem__)
 
@@ -65,18 +69,17 @@ def real_run(run: Run, notes: Sequence[str]) -> Picture:
 
 
 def fitted(scenario: Scenario, limits: Limits) -> Fitted:
-    result = fit(scenario, limits)
-    constants = words.listed([f"{name}={value:g}" for name, value in result.options.items()])
-    told = (
-        f"Fitted: {constants}. The largest error was {_largest(result.before)}, and is now "
-        f"{_largest(result.after)}."
+    """Each fit starts afresh, whatever an earlier one left in the link."""
+    usual = {name: OPTIONS[name].default for name in TIMING_CONSTANTS}
+    result = fit(scenario.replace(**usual), limits)
+    constants = [f"{n}={value:g}" for n, value in result.options.items() if n in TIMING_CONSTANTS]
+    told = result.prediction or (
+        f"The largest error was {_largest(result.runs[0].before)}, and is now "
+        f"{_largest(result.runs[0].after)}."
     )
-    return {"go": _given(result.scenario), "told": told, "warnings": result.warnings}
-
-
-def _given(scenario: Scenario) -> Changes:
-    """With what the file says or was assumed, so that a what-if starts from this very server."""
-    return {name: str(value) for name, value in scenario.given.items()}
+    go = dict.fromkeys(usual) | {name: str(value) for name, value in result.options.items()}
+    told = f"Fitted: {words.listed(constants)}. {told}"
+    return {"go": go, "told": told, "warnings": result.warnings}
 
 
 def _error(errors: Errors, name: str) -> str:

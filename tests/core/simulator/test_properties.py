@@ -41,6 +41,8 @@ def draw_scenario(draw, **fixed):
         "max_output": draw.choice([0, 0, 12, 30]),
         "batch_wait_ms": draw.choice([0, 0, 3.5, 100]),
         "concurrency": draw.choice([0, 0, 0, 1, 3, 8]),
+        "request_delay_ms": draw.choice([0, 0, 25]),
+        "request_overhead_ms": draw.choice([0, 0.3]),
     }
     return listed(rows, **options | fixed)
 

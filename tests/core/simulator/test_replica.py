@@ -166,7 +166,7 @@ def test_whatever_is_aborted_the_others_finish_and_nothing_leaks(server):
 def test_where_the_clock_is_stopped_changes_nothing(batching):
     draw = random.Random(batching)
     for _ in range(40):
-        scenario = draw_scenario(draw, concurrency=0)
+        scenario = draw_scenario(draw, concurrency=0, request_delay_ms=0)
         run, replica = compare(scenario).runs[batching], recorded_replica(scenario, batching)
         traffic, recorder = run.traffic, replica.state.observer
         stops = [
