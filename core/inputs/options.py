@@ -51,9 +51,10 @@ _TABLE = (
            "A file of real requests, in place of generated ones.",
            default_from="none", takes="the path of a file"),
     Option("columns", "Columns", "text", None,
-           "Which of a trace's columns to read, where their names do not tell.",
+           "Which of a trace's columns to read, where their names do not tell. "
+           "first and last are the measured times of a request's first and last token.",
            default_from="by their names",
-           takes="a list such as prompt=NAME,output=NAME,arrival=NAME:UNIT"),
+           takes="a list such as prompt=NAME,output=NAME,arrival=NAME:UNIT,first=NAME,last=NAME"),
     Option("load", "Load", "number", 1,
            "Divides a trace's arrival times: 2 is twice as busy.",
            "×", low=0.0001, high=1_000_000),

@@ -1,6 +1,6 @@
 """From a column of times to arrivals. A unit that is in doubt is asked for, not guessed."""
 
-from itertools import compress
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 from batchlab.core.traces import numbers
@@ -36,6 +36,7 @@ class Clock(NamedTuple):
     named: str = ""
     usual: str = ""  # In the file's format.
     has_delays: bool = False
+    has_gaps: bool = False  # Each time is then counted from the row before.
 
 
 class Arrivals(NamedTuple):
@@ -85,6 +86,8 @@ def _times(column: Column, unit: str, clock: Clock, mark: str, usable: list[bool
         read = dates_ns(column)
     else:
         read = [numbers.scaled(cell, mark, DECIMALS[unit]) for cell in column.cells]
+    if clock.has_gaps and numbers.is_missing(column.cells[0]):
+        read[0] = 0
     cure, choice = "choose another arrival column, or none", f"arrival={NO_ARRIVAL}"
     for row in (row for row, time in enumerate(read) if time is None):
         if not numbers.is_missing(column.cells[row]):
@@ -95,6 +98,8 @@ def _times(column: Column, unit: str, clock: Clock, mark: str, usable: list[bool
             delays = ", and multi-turn delays are not supported" if clock.has_delays else ""
             lack = "is no time" if column.cells[row] else "a request needs an arrival time"
             raise column.error(row, f"{lack}{delays}; {cure}", choice)
+    if clock.has_gaps:
+        read = [*accumulate(time or 0 for time in read)]
     return [time for time in compress(read, usable) if time is not None]
 
 

@@ -16,17 +16,20 @@ class Choice(NamedTuple):
 
     prompt: str = ""
     output: str = ""
-    arrival: str = ""  # It may end in a unit. Only the header can tell, as a name may hold a colon.
+    # These may end in a unit. Only the header can tell, as a name may hold a colon.
+    arrival: str = ""
+    first: str = ""
+    last: str = ""
 
-    def arrival_in(self, header: Sequence[str]) -> tuple[str, str]:
-        """The arrival's name and its unit."""
-        name, colon, ending = (part.strip() for part in self.arrival.rpartition(":"))
-        if colon and self.arrival not in header:
-            if ending.lower() in names.UNITS:
-                return name, names.UNITS[ending.lower()]
-            if not name or find(header, name) is not None:
-                raise _refusal(f"gives the unit {quoted(ending)}, but it must be s, ms, us or ns")
-        return self.arrival, ""
+
+def name_and_unit(chosen: str, header: Sequence[str]) -> tuple[str, str]:
+    name, colon, ending = (part.strip() for part in chosen.rpartition(":"))
+    if colon and chosen not in header:
+        if ending.lower() in names.UNITS:
+            return name, names.UNITS[ending.lower()]
+        if not name or find(header, name) is not None:
+            raise _refusal(f"gives the unit {quoted(ending)}, but it must be s, ms, us or ns")
+    return chosen, ""
 
 
 def parse_choice(columns: str | None) -> Choice:
@@ -36,6 +39,7 @@ def parse_choice(columns: str | None) -> Choice:
     # A comma starts a new part only before `word=`, so a name may hold one.
     for part in re.split(r",(?=\s*\w+\s*=)", str(OPTIONS["columns"].parse(columns)).rstrip(",")):
         role, _, name = (piece.strip() for piece in part.partition("="))
+        role = {"first_token": "first", "last_token": "last"}.get(role, role)
         if role not in Choice._fields or not name:
             raise _refusal(f"has {quoted(part)}, but must be {OPTIONS['columns'].allowed}")
         if role in chosen:

@@ -52,6 +52,8 @@ class Source(NamedTuple):
     notes: Sequence[str] = ()
     stated: Mapping[str, str] = {}  # What a JSON file says beside its requests, such as a rate.
     lists: Sequence[str] = ()  # The names with a list in each cell. They can only be extras.
+    results: Sequence["Result"] = ()  # Of a benchmark's runs, if that is what the file holds.
+    refusal: str = ""  # Why those cannot be read as one trace.
 
     def columns(
         self, positions: Sequence[int], extras: Sequence[str], most_rows: int
@@ -69,3 +71,18 @@ class Source(NamedTuple):
                 else:
                     columns[at].cells.extend(map(str.strip, cells))
         return columns
+
+
+class Result(NamedTuple):
+    """One run of a benchmark."""
+
+    noun: str
+    place: int
+    stated: Mapping[str, str]
+    requests: Source | None = None
+    delimiter: str = ","
+    is_row: bool = False
+
+
+def without_rows(header: Sequence[str] = ()) -> Source:
+    return Source(header, lambda _: [], lambda *_: iter(()))

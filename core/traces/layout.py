@@ -8,7 +8,7 @@ from typing import NamedTuple
 from batchlab.core.errors import quoted
 from batchlab.core.traces import names, numbers
 from batchlab.core.traces.arrivals import Clock, epoch_unit
-from batchlab.core.traces.choice import NO_ARRIVAL, Choice, find
+from batchlab.core.traces.choice import NO_ARRIVAL, Choice, find, name_and_unit
 from batchlab.core.traces.columns import MOST_JUDGED_COLUMNS, Source
 from batchlab.core.traces.dates import is_date
 from batchlab.core.traces.names import FORMATS, MILLISECONDS, SECONDS, STEPS, Format
@@ -48,19 +48,19 @@ def is_surely_arrival(name: str) -> bool:
 
 
 def layout_of(source: Source, choice: Choice) -> Layout:
-    header, formats = source.header, _formats(source.header)
+    header, formats = source.header, _formats(source)
     notes: list[str] = []
     positions = _lengths(source, choice, formats, notes)
     taken = {column_key(header[at]) for at in positions}
     known = next((each for each in formats if _keys(each.prompt, each.output) <= taken), None)
     units = _OWN_TIMES | {each.arrival: each.unit for each in formats[:1] if each.arrival}
     standard = {column_key(name): unit for name, unit in units.items()}
-    name, unit = choice.arrival_in(header)
+    name, unit = name_and_unit(choice.arrival, header)
     if choice.arrival.lower() == NO_ARRIVAL:
         arrival = None
         notes.append("Any times in the file were left unused, as chosen.")
     else:
-        arrival = _chosen(header, name) if name else _arrival(source, [*units], positions, notes)
+        arrival = chosen_in(header, name) if name else _arrival(source, [*units], positions, notes)
 
     roles = [] if known and known.output else [*zip(("prompts", "outputs"), positions, strict=True)]
     delay = _delay(header)
@@ -69,7 +69,8 @@ def layout_of(source: Source, choice: Choice) -> Layout:
         positions.append(arrival)
         usual = standard.get(column_key(header[arrival]))
         named = STEPS if usual == STEPS else names.parsed(header[arrival]).unit
-        clock = Clock(unit, named, usual or "", bool(delay))
+        gaps = _keys(header[arrival]) <= _keys(*(each.arrival for each in FORMATS if each.gaps))
+        clock = Clock(unit, named, usual or "", bool(delay), gaps and bool(usual))
         roles += [("arrivals", arrival)] if usual is None or name else []
     if roles:
         sources = [f"{role} from {quoted(header[at], 80)}" for role, at in roles]
@@ -79,16 +80,21 @@ def layout_of(source: Source, choice: Choice) -> Layout:
     return Layout(known.name if known else "", positions, clock, notes)
 
 
-def _formats(header: Sequence[str]) -> list[Format]:
-    keys = _keys(*header)
-    return [each for each in FORMATS if _keys(each.prompt, each.output, *each.markers) <= keys]
+def _formats(source: Source) -> list[Format]:
+    keys = _keys(*source.header)
+    return [
+        each
+        for each in FORMATS
+        if _keys(each.prompt, each.output, each.filled, *each.markers) <= keys
+        if not each.filled or any(_values(source.sample(chosen_in(source.header, each.filled))))
+    ]
 
 
 def _keys(*columns: str) -> set[str]:
     return set(map(column_key, filter(None, columns)))
 
 
-def _chosen(header: Sequence[str], name: str) -> int:
+def chosen_in(header: Sequence[str], name: str) -> int:
     found = find(header, name)
     if found is None:
         raise FileError(f"it has no column {quoted(name, 80)}; it has {_some(header, 12)}")
@@ -101,7 +107,7 @@ def _lengths(source: Source, choice: Choice, formats: list[Format], notes: list[
     for side, chosen in zip(_SIDES, choice[:2], strict=True):
         standard = dict.fromkeys(filter(None, (getattr(each, side) for each in formats)))
         if chosen:
-            positions.append(_chosen(header, chosen))
+            positions.append(chosen_in(header, chosen))
         elif (found := _standard(header, standard, side)) is not None:
             positions.append(found)
         elif ranks := {

@@ -21,6 +21,8 @@ class Format(NamedTuple):
     arrival: str = ""
     unit: str = ""
     markers: Sequence[str] = ()
+    filled: str = ""  # A column that must hold more than zeros.
+    gaps: bool = False  # Whether an arrival is counted from the one before.
 
 
 class Name(NamedTuple):
@@ -33,6 +35,7 @@ class Name(NamedTuple):
 
 _KNOWN = tomllib.loads(files("batchlab.core.traces").joinpath("known.toml").read_text("utf-8"))
 FORMATS = [Format(**fields) for fields in _KNOWN["formats"]]
+PARTS: dict[str, str] = _KNOWN["parts"]
 UNITS: dict[str, str] = {word: unit for unit, words in _KNOWN["units"].items() for word in words}
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")
@@ -69,5 +72,5 @@ def length_rank(name: str, side: str) -> tuple[int, int] | None:
 
 @cache
 def _patterns(meaning: str) -> list[re.Pattern[str]]:
-    parts = {name: f"(?:{part})" for name, part in _KNOWN["parts"].items()}
+    parts = {name: f"(?:{part})" for name, part in PARTS.items()}
     return [re.compile(pattern.format(**parts)) for pattern in _KNOWN["names"][meaning]]

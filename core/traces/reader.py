@@ -6,15 +6,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
-from batchlab.core.errors import OptionError, TooLargeError
+from batchlab.core.errors import TooLargeError
 from batchlab.core.inputs.limits import COMMAND_LIMITS, PAGE_LIMITS
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.traffic import Trace
-from batchlab.core.traces import numbers, tables, text
-from batchlab.core.traces.arrivals import Arrivals, read_arrivals
-from batchlab.core.traces.choice import parse_choice
-from batchlab.core.traces.columns import SAMPLE_ROWS, Column, Source
+from batchlab.core.traces import numbers, results, tables, text
+from batchlab.core.traces.arrivals import read_arrivals
+from batchlab.core.traces.choice import Choice, parse_choice
+from batchlab.core.traces.columns import SAMPLE_ROWS, Column, Result, Source
 from batchlab.core.traces.dates import is_date
 from batchlab.core.traces.layout import Layout, layout_of
 from batchlab.core.traces.names import DATES, STEPS
@@ -26,6 +27,7 @@ from batchlab.core.words import counted
 
 MOST_UPLOAD_BYTES = 32 * MB
 MOST_FILE_BYTES = 2_000 * MB
+_MOST_MADE_UP = 500_000  # Requests, over all the summaries in a file.
 _MOST_OFFERED = 200  # Column names.
 
 
@@ -38,7 +40,7 @@ def read_trace(
     """
     name = os.fspath(path)
     with text.naming(name), text.open_file(name) as stream:
-        return _read(stream, name, rows, columns, on_page=False)
+        return _read(*_open(stream, name, rows, columns, on_page=False))
 
 
 def read_upload(
@@ -46,7 +48,27 @@ def read_upload(
 ) -> Trace:
     """The same for a visitor's file, under the page's tighter limits and in its words."""
     with text.naming(name):
-        return _read(io.BufferedReader(io.BytesIO(data)), name, rows, columns, on_page=True)
+        return _read(*_open(io.BufferedReader(io.BytesIO(data)), name, rows, columns, on_page=True))
+
+
+def read_runs(
+    path: str | os.PathLike[str], *, rows: int | None = None, columns: str | None = None
+) -> list[Trace]:
+    """A trace for each run in a benchmark's results. `rows` limits the requests read of each.
+
+    A run that left only its means has a `summary`, and requests that are made up to match.
+    """
+    name = os.fspath(path)
+    with text.naming(name), text.open_file(name) as stream:
+        return _runs(*_open(stream, name, rows, columns, on_page=False))
+
+
+def read_uploaded_runs(
+    data: bytes, name: str, *, rows: int | None = None, columns: str | None = None
+) -> list[Trace]:
+    """The same for a visitor's file."""
+    with text.naming(name):
+        return _runs(*_open(io.BufferedReader(io.BytesIO(data)), name, rows, columns, on_page=True))
 
 
 def describe(trace: Trace) -> str:
@@ -58,14 +80,27 @@ def describe(trace: Trace) -> str:
         times = "arrivals generated" if trace.notes else "arrivals generated, as it has none"
     known = f" in the {trace.format} format" if trace.format else ""
     sentence = f"Read {counted(len(trace.prompt_tokens), 'request')}{known}, with {times}"
+    if trace.summary:
+        made_up = counted(trace.rows, "request")
+        sentence = f"Read a run's summary{known}, and made up {made_up} of its mean lengths"
     if skipped := len(trace.skipped_rows):
         sentence += f"; skipped {counted(skipped, 'row')} with no prompt or no output tokens"
     return " ".join((f"{sentence}.", *trace.notes))
 
 
-def _read(
+class _Reading(NamedTuple):
+    """What the user asked for, and where."""
+
+    name: str
+    choice: Choice
+    most_rows: int
+    wanted: int
+    on_page: bool
+
+
+def _open(
     stream: io.BufferedReader, name: str, rows: int | None, columns: str | None, on_page: bool
-) -> Trace:
+) -> tuple[Source, _Reading]:
     most_rows = (PAGE_LIMITS if on_page else COMMAND_LIMITS).requests
     most_bytes = MOST_UPLOAD_BYTES if on_page else MOST_FILE_BYTES
     choice = parse_choice(columns)
@@ -75,13 +110,53 @@ def _read(
         wanted = min(wanted, int(OPTIONS["requests"].parse(rows)))
     # A JSON document is parsed whole here, so asking for fewer rows would not make it fit.
     source = source_of(text.lines(text.streamed(text.unpacked(stream)), most_bytes), choice, wanted)
+    return source, _Reading(name, choice, most_rows, wanted, on_page)
+
+
+def _runs(source: Source, reading: _Reading) -> list[Trace]:
+    if not source.results:
+        return [_read(source, reading)]
+    if len(source.results) > results.MOST_RUNS:
+        raise TooLargeError(f"it is over the limit of {results.MOST_RUNS:,} runs")
+    runs, made_up = [], 0
+    for result in source.results:
+        place = f"{result.noun} {result.place:,}" * (len(source.results) > 1)
+        try:
+            runs.append(
+                _run(result, reading._replace(name=", ".join(filter(None, (reading.name, place)))))
+            )
+        except FileError as error:
+            raise FileError(
+                f"in {place}, {error}" if place else str(error), header=error.header
+            ) from None
+        made_up += runs[-1].rows * bool(runs[-1].summary)
+        if made_up > _MOST_MADE_UP:
+            raise TooLargeError(f"its runs need over {_MOST_MADE_UP:,} requests, so keep fewer")
+    return runs
+
+
+def _run(result: Result, reading: _Reading) -> Trace:
+    facts = results.facts_in(result.stated)
+    if result.requests:
+        trace = _read(result.requests._replace(stated=result.stated), reading)
+        if not results.is_summary(facts, trace):
+            return trace
+    return results.with_facts(results.summary_of(reading.name, result, reading.choice), facts)
+
+
+def _read(source: Source, reading: _Reading) -> Trace:
+    name, choice, most_rows, wanted, on_page = reading
+    if source.refusal:
+        raise FileError(source.refusal)
     try:
         layout = layout_of(source, choice)
-        extras = [*prefix_columns(source), *time_columns(source)]
+        extras = [*prefix_columns(source), *time_columns(source, choice)]
         cells = source.columns(layout.positions, extras, wanted)
         if len(cells[0].cells) > most_rows:
             raise TooLargeError(f"it is over the limit of {most_rows:,} rows")
-        return replace(_trace(name, source, layout, cells), is_cut=len(cells[0].cells) == wanted)
+        trace = _trace(name, source, choice, layout, cells)
+        trace = results.with_facts(trace, results.facts_in(source.stated))
+        return replace(trace, is_cut=len(cells[0].cells) == wanted)
     except FileError as error:
         way_out = "press Choose the columns" if on_page else _flag(error.choice)
         message = f"{error} ({way_out})" if error.choice else str(error)
@@ -98,7 +173,7 @@ def _flag(choice: str) -> str:
     )
 
 
-def _trace(name: str, source: Source, layout: Layout, cells: list[Column]) -> Trace:
+def _trace(name: str, source: Source, choice: Choice, layout: Layout, cells: list[Column]) -> Trace:
     columns, extras = cells[: len(layout.positions)], cells[len(layout.positions) :]
     numeric = columns[:2] if any(map(is_date, columns[-1].cells[:SAMPLE_ROWS])) else columns
     marks = [
@@ -115,12 +190,12 @@ def _trace(name: str, source: Source, layout: Layout, cells: list[Column]) -> Tr
         )
     taken = [source.header[position] for position in layout.positions]
     times: tuple[int, ...] = ()
-    unit, rate, arrivals = "", None, None
+    unit, arrivals = "", None
     if len(columns) > 2:
         arrivals = read_arrivals(columns[2], layout.clock, marks[-1], usable)
         times, unit, note, _ = arrivals
     else:
-        rate, note = _stated_rate(source.stated.get("request_rate", ""))
+        note = _note_on_rate(source)
     trace = Trace(
         name=name,
         prompt_tokens=tuple(compress(prompts, usable)),
@@ -132,13 +207,17 @@ def _trace(name: str, source: Source, layout: Layout, cells: list[Column]) -> Tr
         time_unit=unit,
         header=_offered(source.header, taken),
         columns=(taken[0], taken[1], "".join(taken[2:])),
-        rate_per_s=rate,
         notes=tuple(filter(None, (*layout.notes, note, *source.notes))),
     )
     rows = list(compress(range(len(usable)), usable))
     of_prefixes = len(prefix_columns(source))
     trace = _with_prefixes(trace, source, extras[:of_prefixes], rows)
-    return _with_measurements(trace, source, extras[of_prefixes:], rows, arrivals)
+    try:
+        measured = read_token_times(source, choice, extras[of_prefixes:], rows, arrivals)
+    except FileError as error:  # It is kept too, since the requests can be simulated without them.
+        measured = TokenTimes(note=text.printable(f"The measured times cannot be used: {error}."))
+    ttft_ns, latency_ns, note = measured
+    return replace(trace, ttft_ns=ttft_ns, latency_ns=latency_ns, measured_note=note)
 
 
 def _with_prefixes(trace: Trace, source: Source, columns: list[Column], rows: list[int]) -> Trace:
@@ -154,33 +233,11 @@ def _with_prefixes(trace: Trace, source: Source, columns: list[Column], rows: li
     return replace(trace, prefixes=prefixes, segment_tokens=segment_tokens)
 
 
-def _with_measurements(
-    trace: Trace, source: Source, columns: list[Column], rows: list[int], arrivals: Arrivals | None
-) -> Trace:
-    """A fault in these is kept too, since the requests can be simulated without them."""
-    try:
-        times = read_token_times(source, columns, rows, arrivals)
-    except FileError as error:
-        times = TokenTimes(note=text.printable(f"The measured times cannot be used: {error}."))
-    concurrency = source.stated.get("max_concurrency", "")[:9]
-    return replace(
-        trace,
-        ttft_ns=times.ttft_ns,
-        latency_ns=times.latency_ns,
-        measured_note=times.note,
-        model_id=text.printable(source.stated.get("model_id", "")[-tables.LONGEST_NAME :]),
-        concurrency=int(concurrency) or None if concurrency.isdecimal() else None,
-    )
-
-
-def _stated_rate(stated: str) -> tuple[float | None, str]:
-    """A benchmark's `request_rate` as a value of the option `rate`, and a note on it."""
-    try:
-        rate = 0 if stated.lower() in ("inf", "infinity") else float(OPTIONS["rate"].parse(stated))
-    except OptionError:
-        return None, ""
+def _note_on_rate(source: Source) -> str:
+    if (rate := results.rate_in(results.facts_in(source.stated))) is None:
+        return ""
     sent = f"{rate:g} a second" if rate else "inf, all at once"
-    return rate, f"Its request_rate is {sent}, which is rate={rate:g} here."
+    return f"Its request_rate is {sent}, which is rate={rate:g} here."
 
 
 def _offered(header: Sequence[str], taken: Sequence[str] = ()) -> tuple[str, ...]:

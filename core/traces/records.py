@@ -4,19 +4,22 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice, repeat
 from typing import Any
 
 from batchlab.core.errors import TooLargeError, quoted
-from batchlab.core.traces import numbers, tables
+from batchlab.core.traces import names, numbers, results, tables
 from batchlab.core.traces.choice import NO_ARRIVAL, Choice
-from batchlab.core.traces.columns import SAMPLE_ROWS, Row, Source
+from batchlab.core.traces.columns import SAMPLE_ROWS, Result, Row, Source, without_rows
 from batchlab.core.traces.layout import has_lengths, is_surely_arrival
 from batchlab.core.traces.text import LONGEST_LINE, MB, FileError
 from batchlab.core.words import counted
 
 _MOST_LINES = 10_000_000
 _DEEPEST = 10
+_MOST_STATED = 10_000
+_BUNCHED = 1.3  # Tokens in a piece of an answer. A busy server joins a few by chance.
 _FAILURE_WORDS = ("err", "fail", "incomplete", "status", "success")
 
 # A fraction stays text, since a float cannot hold a date to the nanosecond.
@@ -32,13 +35,76 @@ def json_source(lines: Iterator[str], above: list[str], choice: Choice, most_row
     head = list(islice(entries, min(most_rows, SAMPLE_ROWS)))
     if not head:
         raise FileError("it has no requests")
-    values, entries = [value for _, value in head], chain(head, entries)
     title = sum(not line.isspace() for line in above)
     notes = [f"Skipped {counted(title, 'line')} above the JSON."] if title else []
+    if not all(_runs_in(value, choice) for _, value in head):
+        return _requests_source(head, entries, noun, choice, most_rows, notes)
+
+    head += islice(entries, results.MOST_RUNS)
+    runs: list[Result] = []
+    for place, value in head:
+        around = _stated(value)
+        for run in _runs_in(value, choice)[: results.MOST_RUNS + 1 - len(runs)] or [value]:
+            requests = None
+            if _has_columns(run, choice) or _has_records(run, choice):
+                requests = _requests_source([(1, run)], iter(()), noun, choice, most_rows, [*notes])
+            where = (noun, place) if run is value else ("run", len(runs) + 1)
+            runs.append(Result(*where, around | _stated(run), requests))
+    source = without_rows()._replace(results=runs)
+    if not any(run.requests for run in runs):
+        only = "only a benchmark's settings and totals"
+        return source._replace(
+            refusal=f"it holds no requests, but {only}, so give it to batchlab fit"
+        )
+    if len(runs) == 1 and runs[0].requests:
+        return runs[0].requests._replace(results=runs, stated=runs[0].stated)
+    if any(_has_columns(run, choice) for _, value in head for run in _runs_in(value, choice)):
+        cure = "keep only one of them, or give it to batchlab fit"
+        return source._replace(refusal=f"it holds the results of several runs, so {cure}")
+    return _requests_source(head, entries, noun, choice, most_rows, notes)._replace(results=runs)
+
+
+def _runs_in(value: Any, choice: Choice) -> list[Any]:
+    """The value if it is a benchmark's result, or else its list of those."""
+
+    def is_run(run: Any) -> bool:
+        is_guidellm = "successful" in _fields(_fields(run).get("requests"))
+        return is_guidellm or _has_columns(run, choice) or results.has_means([*_stated(run)])
+
+    if is_run(value):
+        return [value]
+    lists = (inner for inner in _fields(value).values() if isinstance(inner, list) and inner)
+    return next((inner for inner in lists if is_run(inner[0])), [])
+
+
+def _columns(value: Any) -> dict[Path, list[Any]]:
+    return {path: inner for path, inner in _leaves(value) if _is_column(inner)}
+
+
+def _has_columns(value: Any, choice: Choice) -> bool:
+    has_lists = has_lengths([*map(".".join, _columns(value))], choice)
+    # A request may list its tokens beside their numbers.
+    return has_lists and ("input_lens" in value or not _are_requests([value], choice))
+
+
+def _has_records(value: Any, choice: Choice) -> bool:
+    lists = (records for path, records in _lists_of_records(value) if not _holds_failures(path))
+    return any(_are_requests(records, choice) for records in lists)
+
+
+def _requests_source(
+    head: list[Entry],
+    rest: Iterator[Entry],
+    noun: str,
+    choice: Choice,
+    most_rows: int,
+    notes: list[str],
+) -> Source:
+    values, entries = [value for _, value in head], chain(head, rest)
     if len(head) > 1 and _are_requests(values, choice):
         return _records_source(entries, noun, choice, most_rows, notes)
 
-    lists = {path: value for path, value in _leaves(values[0]) if _is_column(value)}
+    lists = _columns(values[0])
     if has_lengths([*map(".".join, lists)], choice):
         if len(head) > 1:
             raise FileError("it holds the results of several runs, so keep only one of them")
@@ -49,7 +115,7 @@ def json_source(lines: Iterator[str], above: list[str], choice: Choice, most_row
         groups[path].append(records)
     sizes = {path: sum(map(len, group)) for path, group in groups.items()}
     fitting = [path for path in groups if _are_requests(chain(*groups[path]), choice)]
-    best = max(fitting or groups, key=lambda path: (not _tells_of_failure(path[-1:]), sizes[path]))
+    best = max(fitting or groups, key=lambda path: (not _holds_failures(path), sizes[path]))
     if not best:
         if not fitting and len(head) == 1 and len(lists) > 1:
             return _lists_source(lists, values[0], notes)  # Its names are the ones to choose from.
@@ -59,7 +125,7 @@ def json_source(lines: Iterator[str], above: list[str], choice: Choice, most_row
     notes += [
         f"Left out {counted(sizes[path], 'record')} under {quoted('.'.join(path), 60)}."
         for path in groups
-        if path not in ((), best) and (path in fitting or _tells_of_failure(path[-1:]))
+        if path not in ((), best) and (path in fitting or _holds_failures(path))
     ][:3]
     found = chain.from_iterable(_lists_of_records(value) for _, value in entries)
     chosen = chain.from_iterable(records for path, records in found if path == best)
@@ -74,10 +140,13 @@ def _records_source(
     head = list(islice(entries, min(most_rows, SAMPLE_ROWS)))
     paths = _paths(record for _, record in head)
     header = [*map(".".join, paths)]
+    leaves = chain.from_iterable(_leaves(record) for _, record in head)
+    lists = {".".join(path): path for path, value in leaves if isinstance(value, list)}
+    named = lists | dict(zip(header, paths, strict=True))
 
     def rows(positions: Sequence[int], extras: Sequence[str]) -> Iterator[Row]:
         wanted = [paths[position] for position in positions]
-        others = [paths[header.index(name)] if name in header else (name,) for name in extras]
+        others = [named.get(name, (name,)) for name in extras]
         seen = {key for _, record in head for key in _fields(record)}
         for place, record in chain(head, entries):
             if not isinstance(record, dict):
@@ -103,7 +172,6 @@ def _records_source(
         return [_cell(record, paths[position]) for _, record in head]
 
     # Most requests may have no prefix, so the first records cannot rule one out.
-    lists = {key: None for _, r in head for key, v in _fields(r).items() if isinstance(v, list)}
     return Source(header, sample, rows, noun, notes=notes, lists=[*lists, "prefix"])
 
 
@@ -128,7 +196,22 @@ def _lists_source(lists: dict[Path, list[Any]], document: Any, notes: list[str])
 
 
 def _stated(document: Any) -> dict[str, str]:
-    return {key: str(v) for key, v in _fields(document).items() if isinstance(v, str | int | float)}
+    """Its values but for lists. GuideLLM's `data` is a list of settings."""
+    stated = {
+        ".".join(path): _cell(value)
+        for path, value in islice(_leaves(document), _MOST_STATED)
+        if not isinstance(value, list) or (path[-1] == "data" and _is_setting(path))
+    }
+    with suppress(KeyError, TypeError, ArithmeticError):
+        gaps = [*map(len, document["itls"])]
+        tokens = sum(max(0, length - 1) for length in document["output_lens"]) / sum(gaps)
+        if max(gaps) > 1 and tokens > _BUNCHED:  # A single gap may be the sum of them all.
+            stated["tokens_at_a_time"] = f"{tokens:.1f}"
+    return stated
+
+
+def _is_setting(path: Path) -> bool:
+    return any(names.means(key, "settings") for key in path[:-1])
 
 
 def _are_requests(records: Iterable[Any], choice: Choice) -> bool:
@@ -140,6 +223,10 @@ def _are_requests(records: Iterable[Any], choice: Choice) -> bool:
 
 def _tells_of_failure(keys: Iterable[str]) -> bool:
     return any(word in key.lower() for key in keys for word in _FAILURE_WORDS)
+
+
+def _holds_failures(path: Path) -> bool:
+    return _tells_of_failure(key for key in path[-1:] if not key.lower().startswith("success"))
 
 
 def _is_column(value: Any) -> bool:
@@ -171,7 +258,8 @@ def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 def _lists_of_records(value: Any, path: Path = ()) -> Iterator[tuple[Path, list[Any]]]:
     for inner_path, inner in _leaves(value, path):
-        if isinstance(inner, list) and inner and isinstance(inner[0], dict):
+        is_records = isinstance(inner, list) and inner and isinstance(inner[0], dict)
+        if is_records and not _is_setting(inner_path):
             yield inner_path, inner
             for record in inner:
                 yield from _lists_of_records(record, inner_path)

@@ -6,9 +6,9 @@ from itertools import chain, islice, pairwise, repeat
 from operator import itemgetter
 
 from batchlab.core.errors import quoted
-from batchlab.core.traces import names, numbers, tables
+from batchlab.core.traces import names, numbers, results, tables
 from batchlab.core.traces.choice import Choice
-from batchlab.core.traces.columns import SAMPLE_ROWS, Row, Source
+from batchlab.core.traces.columns import SAMPLE_ROWS, Result, Row, Source, without_rows
 from batchlab.core.traces.layout import has_lengths
 from batchlab.core.traces.records import json_source
 from batchlab.core.traces.text import FileError
@@ -18,7 +18,7 @@ _OPENS_JSON = re.compile(r"\s*(\{|\[\s*([{\]]|$))")
 
 def source_of(lines: Iterator[str], choice: Choice, most_rows: int) -> Source:
     def is_header(cells: list[str]) -> bool:
-        return has_lengths(cells, choice)
+        return has_lengths(cells, choice) or (len(cells) > 2 and results.has_means(cells))
 
     top: list[str] = []
     for line, below in islice(pairwise(chain(lines, [""])), tables.MOST_TITLE_LINES):
@@ -29,7 +29,7 @@ def source_of(lines: Iterator[str], choice: Choice, most_rows: int) -> Source:
         table = tables.table_under(line, len(top), later, is_header)
         # A title that describes the columns can pass for the header, but the real one follows it.
         if table and not any(_is_words(cells) and is_header(cells) for cells in _splits(below)):
-            return _table_source(table, most_rows)
+            return _table_source(table, choice, most_rows)
     if not (start := "".join(top).strip()):
         raise FileError("it is empty")
     # The widest line of words is the likeliest header, and its names can be offered as a choice.
@@ -40,16 +40,30 @@ def source_of(lines: Iterator[str], choice: Choice, most_rows: int) -> Source:
             f"it has no header with prompt_tokens and output_tokens, or names to that effect "
             f"(it starts with {quoted(start.splitlines()[0], 60)})"
         )
-    return Source(header, lambda _: [], lambda *_: iter(()))
+    return without_rows(header)
 
 
-def _table_source(table: tables.Table, most_rows: int) -> Source:
+def _table_source(table: tables.Table, choice: Choice, most_rows: int) -> Source:
     header, head, notes = table.header, list(islice(table.rows, 1)), []
     if head and _are_units(head[0][1]):
         line, units = head.pop()
         header = [*map(_with_unit, header, chain(units, repeat("")))]
         notes.append(f"Took line {line:,} as a row of units.")
     head += islice(table.rows, min(most_rows, SAMPLE_ROWS) - len(head))
+    is_in_doubt = choice.arrival or len(head) == min(most_rows, SAMPLE_ROWS)
+    if (
+        head
+        and (results.has_means(header) or not is_in_doubt)
+        and results.are_runs(header, [cells for _, cells in head])
+    ):
+        runs = [
+            Result(
+                "line", line, dict(zip(header, cells, strict=False)), None, table.delimiter, True
+            )
+            for line, cells in islice(chain(head, table.rows), results.MOST_RUNS + 1)
+        ]
+        refusal = "it holds no requests, but a run in each row, so give it to batchlab fit"
+        return without_rows()._replace(results=runs, refusal=refusal)
 
     def rows(positions: Sequence[int], extras: Sequence[str]) -> Iterator[Row]:
         pick, others = itemgetter(*positions), [*map(header.index, extras)]
