@@ -13,8 +13,9 @@ from batchlab.core.inputs.options import OPTIONS, SIDE_OPTIONS
 from batchlab.core.results import report
 from batchlab.core.results.fit import Fit, FittedRun, fit
 from batchlab.core.results.footnotes import setting
-from batchlab.core.results.measured import FIGURE_NAMES, Errors, load_of
+from batchlab.core.results.measured import FIGURE_NAMES, Errors, load_of, measured_trace
 from batchlab.core.results.replay import stated_options, together
+from batchlab.core.scenarios.scenario import mean_lengths
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -92,5 +93,8 @@ def _handed_on(found: Fit, given: dict[str, Any]) -> str:
     """The client's limit is left out: with it, no load could grow past that."""
     server = {n: v for n, v in given.items() if n in SIDE_OPTIONS and n != "concurrency"}
     options = server | found.replay.options | {"timing": "calibrated"} | found.options
+    if measured_trace(found.scenario).summary:  # There is no trace to give, so its lengths are.
+        lengths = map(round, mean_lengths(found.scenario))
+        options |= dict(zip(("prompt_mean", "output_mean"), lengths, strict=True))
     flags = (f"--{name.replace('_', '-')} {shlex.quote(str(v))}" for name, v in options.items())
     return f"For a what-if on this server, give compare or capacity:\n  {' '.join(flags)}"

@@ -20,6 +20,7 @@ from batchlab.core.inputs.hardware import Model
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.own_scheduler import SchedulerSource
+from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation.messages import Changes
 from batchlab.core.presentation.own_values import query_for
 from batchlab.core.presentation.pictures import draw
@@ -46,7 +47,7 @@ class Variant(NamedTuple):
 def exportable(state: State) -> State:
     """The file is for publishing, so it has no file's path, and not the trace's other columns."""
     trace = state.scenario.trace
-    trace = trace and replace(trace, name=PurePath(trace.name).name, header=())
+    trace = trace and _for_publishing(trace)
     if not state.own or state.view == "lab":
         return resolve(state.query.items(), {}, teaching.exhibits(), trace)
     scenario = state.scenario
@@ -55,6 +56,11 @@ def exportable(state: State) -> State:
     }
     query, own = query_for(scenario.replace(**_without_paths(scenario.given) | sides))
     return resolve((state.query | query).items(), {}, teaching.exhibits(), trace, own)
+
+
+def _for_publishing(trace: Trace) -> Trace:
+    others = tuple(map(_for_publishing, trace.others))
+    return replace(trace, name=PurePath(trace.name).name, header=(), others=others)
 
 
 def _without_paths(options: Mapping[str, Any]) -> dict[str, Any]:

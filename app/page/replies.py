@@ -3,6 +3,7 @@
 from typing import NotRequired, TypedDict
 
 from batchlab.app.page.plots import plot_json
+from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation.messages import Controls
 from batchlab.core.presentation.state import State
 from batchlab.core.results.measured import is_measured
@@ -14,7 +15,7 @@ class AboutTrace(TypedDict):
     about: str
     header: tuple[str, ...]
     columns: tuple[str, str, str]
-    is_measured: bool
+    leads_to_real_run: bool
 
 
 class Layout(TypedDict):
@@ -40,13 +41,19 @@ def showing(state: State, picture: str, html: str | None) -> Reply:
     if trace := state.scenario.trace:
         reply["trace"] = AboutTrace(
             name=trace.name,
-            about=describe(trace),
+            about=_about(trace),
             header=trace.header,
             columns=trace.columns,
-            is_measured=is_measured(state.scenario),
+            leads_to_real_run=is_measured(state.scenario) and state.layout != "measured",
         )
     if html:
         kinds = [kind for kind in ("lane", "chart") if f'data-figure="{kind}"' in html]
         figures = {kind: plot_json(kind) for kind in kinds}
         reply["layout"] = {"key": layout_key(state), "html": html, "figures": figures}
     return reply
+
+
+def _about(trace: Trace) -> str:
+    others = f"It is the last of {len(trace.others) + 1} runs." if trace.others else ""
+    faulty_times = "" if trace.is_measured else trace.measured_note
+    return " ".join(filter(None, (describe(trace), others, faulty_times)))

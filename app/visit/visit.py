@@ -143,9 +143,10 @@ class Visit(Dispatcher):
         """The trace is kept only once it has been read and has run. No file at all removes it."""
         trace = None
         if "data" in message:
-            query, name = dict(message["query"]), message["name"][:200]
-            asked = (message["data"], name, query.get("requests"), query.get("columns"))
-            queue = QUICK if len(message["data"]) <= QUICK_UPLOAD_BYTES else LONG
+            query = dict(message["query"])
+            files = [(file["name"], file["data"]) for file in (*message.get("more", ()), message)]
+            queue = QUICK if sum(len(data) for _, data in files) <= QUICK_UPLOAD_BYTES else LONG
+            asked = (files, query.get("requests"), query.get("columns"))
             trace = await queues.private(queue, uploads.read, *asked)
             own = self.own_for(message)
             state = resolve(message["query"], {"trace": None}, self.scenes(), trace, own)
@@ -154,7 +155,7 @@ class Visit(Dispatcher):
             except TooLargeError as error:
                 raise TooLargeError(past_the_limit(error, state.scenario)) from None
         self.trace = trace
-        reply()
+        reply(is_benchmark=bool(trace and (trace.summary or trace.others)))
 
     async def on_model(self, message: Message, reply: Reply) -> None:
         """A config joins this visitor's menu of models, under its file's name."""

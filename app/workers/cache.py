@@ -43,7 +43,8 @@ class Results:
 def _bytes_of(value: Any) -> int:
     if isinstance(value, Trace):
         rows = value.rows + len(value.ttft_ns)
-        return rows * _BYTES_PER_TRACE_ROW + sum(map(sys.getsizeof, value.prefixes))
+        besides = sum(map(_bytes_of, (*value.prefixes, *value.others)))
+        return rows * _BYTES_PER_TRACE_ROW + besides
     if isinstance(value, list):
         return len(value) * _BYTES_PER_SWEEP_ROW
     return sys.getsizeof(value) + (sum(map(_bytes_of, value)) if isinstance(value, tuple) else 0)

@@ -386,6 +386,7 @@ class Picture(TypedDict, total=False):
     unexecuted: str
     # A real run beside its simulation.
     errors: TextTable
+    has_loads: bool  # Whether it shows means over load, and not single requests.
     replayed: list[str]  # What was taken from the file, and what was assumed.
     what_if: Changes
     # The lab.

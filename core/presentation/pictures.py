@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 def draw(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
     comparison = compared(scenario, limits)
-    return _with_footnotes(_picture(comparison, settings, exhibit), comparison)
+    return _with_footnotes(_picture(comparison, settings, exhibit, limits), comparison)
 
 
 def draw_still(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
@@ -83,7 +83,9 @@ def run_experiment(experiment: Experiment[T], limits: Limits) -> T:
     return experiment(limits)
 
 
-def _picture(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Picture:
+def _picture(
+    comparison: Comparison, settings: Settings, exhibit: Exhibit, limits: Limits
+) -> Picture:
     scenario, lower = comparison.scenario, comparison.sides[1]
     match exhibit.picture:
         case "timelines":
@@ -94,7 +96,7 @@ def _picture(comparison: Comparison, settings: Settings, exhibit: Exhibit) -> Pi
         case "lab":
             return lab(comparison, settings)
         case "measured":
-            return real_run(lower.run, exhibit.notes)
+            return real_run(lower.run, exhibit.notes, limits)
         case "chats":
             return chats(comparison)
         case "roofline":

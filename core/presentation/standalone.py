@@ -30,7 +30,7 @@ class Standalone(Dispatcher):
         """`packed` is the JSON that `pack` wrote."""
         saved = json.loads(packed, object_hook=_with_tuples)
         scenes = {name: Exhibit(**exhibit) for name, exhibit in saved["scenes"].items()}
-        trace = Trace(**saved["trace"]) if saved["trace"] else None
+        trace = saved["trace"] and _trace(saved["trace"])
         own = (Own(kind, name, _OWN_KINDS[kind](**fields)) for kind, name, fields in saved["own"])
         self._replies: list[str] = []
         super().__init__(self._replies.append, lambda: scenes, trace, tuple(own))
@@ -75,13 +75,16 @@ class Standalone(Dispatcher):
 
 def pack(state: State) -> str:
     """What a `Standalone` must know besides the query."""
-    trace = state.scenario.trace
     saved = {
         "scenes": {state.scene: vars(state.exhibit)} if state.scene else {},
-        "trace": trace and vars(trace),
+        "trace": state.scenario.trace,
         "own": [(each.option, each.name, vars(each.value)) for each in state.own],
     }
-    return json.dumps(saved, separators=(",", ":"))
+    return json.dumps(saved, separators=(",", ":"), default=vars)
+
+
+def _trace(fields: dict[str, Any]) -> Trace:
+    return Trace(**fields | {"others": tuple(map(_trace, fields["others"]))})
 
 
 def _source(code: str) -> SchedulerSource:

@@ -166,9 +166,9 @@ class Capacity:
         curve.rate_per_s = best.rate_per_s if best else 0
         if best and 0 < BEYOND * self.scenario.fitted_batch < best.batch:
             self.notes.append(
-                f"With {curve.name.phrase}, that capacity lies beyond the loads that were measured: "
-                f"about {words.number(best.batch)} requests decode together, and the fit saw at "
-                f"most {words.number(self.scenario.fitted_batch)}."
+                f"With {curve.name.phrase}, that capacity lies beyond the loads that were "
+                f"measured: about {words.number(best.batch)} requests decode together, and the fit "
+                f"saw at most {words.number(self.scenario.fitted_batch)}."
             )
 
     async def _try(self, side: int, rate_per_s: float) -> bool:

@@ -1,4 +1,4 @@
-"""Fits the constants of calibrated timing to real runs of one server, and says how well that went."""
+"""Fits the constants of calibrated timing to real runs of one server, and says how well."""
 
 import math
 from collections.abc import Iterator

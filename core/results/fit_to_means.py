@@ -47,7 +47,7 @@ class MeansFit:
         self.best = self._search(range(len(runs)), self._usual, finds_slopes=True)
 
     def predicted(self, run: int) -> Errors:
-        """With constants fitted to the other runs. That search keeps the slopes, which cost most."""
+        """With constants fitted to the other runs. The slopes cost most, so they are kept."""
         others = [each for each in range(len(self._runs)) if each != run]
         return self.errors(run, self._search(others, self.best, finds_slopes=False))
 

@@ -45,6 +45,10 @@ class Errors(NamedTuple):
         rows = zip(FIGURE_NAMES, self.measured, self.simulated, strict=True)
         return {name: ours / real - 1 for name, real, ours in rows if real and ours is not None}
 
+    def text(self, name: str) -> str:
+        error = self.relative.get(name)
+        return words.NO_VALUE if error is None else f"{error:+.1%}".replace("-", "−")
+
 
 def is_measured(scenario: Scenario) -> bool:
     """Under another load, or repeated, the file's times are no longer those of this traffic."""

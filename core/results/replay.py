@@ -77,6 +77,8 @@ def replay_of(scenario: Scenario) -> Replay:
         notes.append(f"{quoted(trace.model_id, 80)} is no built-in model; give its config.json.")
     if assumed:
         notes.append(f"Assumed, as the file does not say: {_as_text(assumed)}.")
+    if any(run.concurrency for run in (*trace.others, trace)) and trace.others:
+        server = server.replace(concurrency=0)  # One value cannot stand for every load.
     *others, own = (_of_run(server, run, notes) for run in (*trace.others, trace))
     return Replay(own, tuple(others), options, [*filter(None, dict.fromkeys(notes))])
 

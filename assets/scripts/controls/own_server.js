@@ -41,7 +41,7 @@ export function wireOwnServer(app) {
     input.onchange = () => useConfig(app, input.files[0]);
     input.click();
   });
-  on(root, "click", "[data-measured]", () => client.change({ measured: "1" }));
+  on(root, "click", "[data-measured]", () => client.change({ measured: "1", view: null }));
   on(root, "click", "[data-what-if]", () => client.change(app.picture.what_if));
   on(root, "click", "[data-fit]", (button) => button.ariaBusy === "true" || fit(app, button));
   app.addEventListener("picture", () => root.querySelector(".fitted")?.replaceChildren());

@@ -3,7 +3,9 @@ import { fill, on } from "../bind.js";
 import { base64Of } from "./files.js";
 import { isConfig, useConfig } from "./own_server.js";
 
-/** @typedef {{name: string, data: string, query: [string, string][]}} Sent A file, as it was read. */
+/** @typedef {{name: string, data: string}} Encoded */
+/** @typedef {Encoded & {more: Encoded[], query: [string, string][]}} Sent
+ * A file as it was read, with any other results of the same server. */
 
 const PARTS = ["prompt", "output", "arrival"];
 
@@ -35,12 +37,13 @@ export class Upload {
     option.form.querySelector("[data-columns]")?.toggleAttribute("hidden", !this.file);
   }
 
-  /** Says whether the server took it. If not, nothing has changed. @param {Sent} file */
+  /** Gives the server's answer if it took the file. If not, nothing has changed. @param {Sent} file */
   async send(file) {
     const app = this.#app;
     app.say(`Reading and running ${file.name}…`);
+    let answer = null;
     try {
-      await app.client.ask("upload", file);
+      answer = await app.client.ask("upload", file);
       [this.file, this.#name] = [file, file.name];
       app.client.aside = false;
     } catch (error) {
@@ -48,41 +51,49 @@ export class Upload {
       app.refuse([error.message], error.header?.length > 0);
     }
     app.say("");
-    return this.file === file;
+    return answer;
   }
 
   /** @param {HTMLInputElement} input */
   async #pick(input) {
-    const [file] = input.files;
+    const files = [...input.files];
     const { mostMb } = input.dataset;
-    if (!file) return;
     try {
-      if (file.size > mostMb * 1e6) {
+      if (files.reduce((sum, file) => sum + file.size, 0) > mostMb * 1e6) {
+        const what = files[1] ? `The size of these ${files.length} files` : files[0].name;
         throw new Error(
-          `${file.name} is over the page's limit of ${mostMb} MB. Gzip it or cut it; batchlab compare takes larger files.`,
+          `${what} is over the page's limit of ${mostMb} MB. Gzip it or cut it; batchlab compare takes larger files.`,
         );
       }
       // Columns that were chosen for one file say nothing about the next.
       const columns = this.file ? null : this.#app.state.query.columns;
-      if (await isConfig(file)) await useConfig(this.#app, file);
-      else await this.#use({ name: file.name, data: await base64Of(file) }, columns);
+      const [configs, more] = [[], []];
+      for (const file of files) {
+        if (await isConfig(file)) configs.push(file);
+        else more.push({ name: file.name, data: await base64Of(file) });
+      }
+      if (more.length) await this.#use({ ...more.pop(), more }, columns);
+      for (const config of configs) await useConfig(this.#app, config);
     } catch (error) {
       this.#app.refuse([error.message]);
     }
     input.value = "";
   }
 
-  /** @param {{name: string, data: string}} file @param {string | null} columns */
+  /** @param {Encoded & {more: Encoded[]}} file @param {string | null} columns */
   async #use(file, columns) {
     const app = this.#app;
-    const { name, data } = file;
+    const { name, data, more } = file;
     const isReadAgain = file === this.file; // With other columns.
     await app.settled(); // A number of requests that was just typed decides how much is read.
     const query = Object.entries({ ...app.state.query, columns }).filter(([, value]) => value);
-    if (!(await this.send({ name, data, query }))) return;
+    const answer = await this.send({ name, data, more, query });
+    if (!answer) return;
     if (isReadAgain) return app.client.change({ columns: columns || null });
     app.menus.forgetTraffic();
-    app.choose({ trace: null, columns: columns || null });
+    // Means alone are no traffic to look at, so they open beside their simulation.
+    const real = answer.is_benchmark ? { measured: "1", view: null } : {};
+    app.choose({ trace: null, columns: columns || null, ...real });
   }
 
   async #remove() {

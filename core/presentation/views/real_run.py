@@ -5,11 +5,19 @@ from collections.abc import Sequence
 
 from batchlab.core import words
 from batchlab.core.inputs.limits import Limits
+from batchlab.core.inputs.options import OPTIONS, TIMING_CONSTANTS
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.charts.chart import SERIES, Chart, Scale, linear, time_tick
-from batchlab.core.presentation.messages import ChartPlot, Fitted, Picture, TextTable
+from batchlab.core.presentation.messages import Changes, ChartPlot, Fitted, Picture, TextTable
+from batchlab.core.presentation.views.real_loads import over_loads
 from batchlab.core.results.fit import fit
-from batchlab.core.results.measured import FIGURE_NAMES, Errors, errors_of, measured_times
+from batchlab.core.results.measured import (
+    FIGURE_NAMES,
+    Errors,
+    errors_of,
+    measured_times,
+    measured_trace,
+)
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
 
@@ -21,14 +29,15 @@ Life = tuple[int, float, float, float]  # A request, and its arrival, first and 
 
 def real_run(run: Run, notes: Sequence[str], limits: Limits) -> Picture:
     """A what-if starts from this very server, with what the file says or was assumed."""
+    trace = measured_trace(run.scenario)
     given = {name: str(value) for name, value in run.scenario.given.items()}
-    what_if = {"measured": None, **given, "concurrency": given.get("concurrency", "0")}
-    if not measured_trace(run.scenario).summary:  # Its arrivals already show the client's limit.
-        what_if["concurrency"] = None
+    # Real arrivals already show the client's limit, and it would hold back any higher load.
+    clients = str(run.scenario.concurrency) if trace.summary and run.scenario.concurrency else None
+    what_if: Changes = {"measured": None, **given, "concurrency": clients}
     about: Picture = {"replayed": list(notes), "what_if": what_if}
     if not run.steps:
         return {**about, "headline": "The simulated server rejects every request.", "nothing": True}
-    if measured_trace(run.scenario).summary or measured_trace(run.scenario).others:
+    if trace.summary or trace.others:
         return {**about, **over_loads(run, limits)}
     arrivals, firsts, lasts = measured_times(run.scenario)
     served = sorted(set(range(len(arrivals))) - run.rejected.keys(), key=arrivals.__getitem__)
@@ -61,9 +70,7 @@ def real_run(run: Run, notes: Sequence[str], limits: Limits) -> Picture:
         },
         "errors": {
             "head": ["Figure", "Real", "Simulated", "Error"],
-            "rows": [
-                [name, *map(words.duration, both), _error(errors, name)] for name, *both in rows
-            ],
+            "rows": [[name, *map(words.duration, both), errors.text(name)] for name, *both in rows],
         },
     }
 
@@ -82,17 +89,11 @@ def fitted(scenario: Scenario, limits: Limits) -> Fitted:
     return {"go": go, "told": told, "warnings": result.warnings}
 
 
-def _error(errors: Errors, name: str) -> str:
-    if name not in errors.relative:
-        return words.NO_VALUE
-    return f"{errors.relative[name]:+.1%}".replace("-", "−")
-
-
 def _largest(errors: Errors) -> str:
     name = max(
         errors.relative, key=lambda each: abs(errors.relative[each]), default=FIGURE_NAMES[0]
     )
-    return f"{_error(errors, name)}, in {name[0].lower()}{name[1:]}"
+    return f"{errors.text(name)}, in {name[0].lower()}{name[1:]}"
 
 
 def _bars(lives: list[Life], x: Scale) -> ChartPlot:
