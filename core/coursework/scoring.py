@@ -16,6 +16,9 @@ class Mark:
     feedback: str = ""
     error: str = ""  # Why the scheduler could not be marked, in one sentence,
     line: int | None = None  # and the line to blame, if there is one.
+    points: int = 0  # From 0 to 100.
+    worst_seed: int | None = None  # The run that shows best what is left to gain, if there is one,
+    worst_request: int | None = None  # and the id of the request that fared worst in it.
 
 
 def is_hopeless(challenge: Challenge, run: Comparison) -> bool:
@@ -36,9 +39,11 @@ def judged(challenge: Challenge, runs: Sequence[Comparison]) -> Mark:
             return f"{figure.name} is just over the {figure.text(limit)} allowed"
         return f"{figure.name} is {figure.text(value)}, and may be at most {figure.text(limit)}"
 
+    worst = max(runs, key=lambda run: run.b.latency_ms.max or 0).scenario.seed
     if misses := [text for bound in challenge.bounds if (text := missed(bound))]:
-        return Mark(feedback=f"Not yet: {seeds}, {'; '.join(misses)}.")
+        return Mark(feedback=f"Not yet: {seeds}, {'; '.join(misses)}.", worst_seed=worst)
     figure = challenge.par.figure
     value, par = figure.of(own), challenge.par.limit(reference)
     against = f"{figure.name} is {figure.text(value)}, and par is {figure.text(par)}"
-    return Mark(True, round(100 * par / value), f"Goal met: {seeds}, {against}.")
+    score, feedback = round(100 * par / value), f"Goal met: {seeds}, {against}."
+    return Mark(True, score, feedback, points=min(score, 100), worst_seed=worst)
