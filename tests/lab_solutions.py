@@ -1,5 +1,7 @@
 """Answers to the lab's challenges, sound and unsound. The installed package has none."""
 
+from pathlib import Path
+
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 
 _TEMPLATE = """
@@ -21,7 +23,8 @@ def schedule(step):
         step.give(request, tokens)
         left -= tokens
 """
-_AGEING = "request.arrival_ms + request.prompt_tokens / 6"
+_AGEING = "request.arrival_ms + request.prompt_tokens / 3"
+_DEADLINE = "0 if request.emitted or step.now_ms - request.arrival_ms > 700 else request.wants"
 
 
 def scheduler(tokens=10**9, order="0", headroom=0, holds_back="False"):
@@ -32,9 +35,48 @@ def scheduler(tokens=10**9, order="0", headroom=0, holds_back="False"):
 SOLUTIONS = {
     "batch": scheduler(),
     "smooth": scheduler(tokens=156),
-    "order": scheduler(tokens=156, order=_AGEING),
-    "memory": scheduler(tokens=156, order=_AGEING, headroom=3),
+    "order": scheduler(tokens=192, order=_DEADLINE),
+    "memory": scheduler(tokens=192, order=_DEADLINE, headroom=2.3),
 }
+GOOD = SchedulerSource("good.py", Path(__file__).with_name("good_scheduler.py").read_text("utf-8"))
+
+# On the edge of a goal, where a mark that had a cliff would fall off it.
+ONLY_JUST = {
+    "batch": scheduler(holds_back="len(step.running) == 3 and step.now_ms % 400 < 240"),
+    "smooth": scheduler(tokens=155),
+    "order": scheduler(order=_AGEING),
+    "memory": scheduler(headroom=2),
+}
+FIRST_IDEAS = {
+    "smooth": {"a budget": scheduler(tokens=194), "a round budget": scheduler(tokens=256)},
+    "order": {
+        "shortest first": scheduler(order="request.wants"),
+        "ageing": scheduler(order="request.arrival_ms + request.wants / 1.5"),
+    },
+    "memory": {
+        "a spare block each": scheduler(headroom=1),
+        "three spare blocks each": scheduler(headroom=3),
+    },
+}
+
+# The best that tuning made of twelve lines.
+SHORT = SchedulerSource(
+    "short.py",
+    """\
+def schedule(step):
+    while not step.decode_all():
+        step.preempt(step.running[-1])
+    left = 194 - sum(r.decoding for r in step.running)
+    urgency = lambda r: 0 if r.emitted or step.now_ms - r.arrival_ms > 900 else r.wants
+    for r in sorted(step.prefilling + step.waiting, key=urgency):
+        tokens, spare = min(left, step.room(r)), step.free_blocks - 1.7 * len(step.running)
+        if tokens and not r.running and step.free_slots and step.blocks_for(r, r.wants) <= spare:
+            step.admit(r)
+        if tokens and r.running and step.blocks_for(r, tokens) <= step.free_blocks:
+            step.give(r, tokens)
+            left -= tokens
+""",
+)
 
 STATIC = SchedulerSource(
     "static.py",
@@ -68,3 +110,72 @@ def schedule(step):
             step.give(request, step.room(request))
 """,
 )
+
+# It never preempts while anyone can go on: an answer that finds no free block just stands still.
+FREEZES = SchedulerSource(
+    "freezes.py",
+    """
+def schedule(step):
+    if step.running and all(step.blocks_for(r, r.wants) > step.free_blocks for r in step.running):
+        step.preempt(step.running[-1])
+    for request in step.running + step.waiting:
+        tokens = step.room(request)
+        if not request.running:
+            if not step.free_slots or step.blocks_for(request, request.wants) >= step.free_blocks:
+                break
+            step.admit(request)
+        if tokens and step.blocks_for(request, tokens) <= step.free_blocks:
+            step.give(request, tokens)
+""",
+)
+
+
+def _but(source, condition):
+    """The same, but a running request is passed over if the condition holds."""
+    old = "if tokens and request in step.running"
+    return SchedulerSource("but.py", source.text.replace(old, f"{old} and not ({condition})"))
+
+
+_OTHERS_WAIT = "len(step.running) + len(step.waiting) > 1"
+_SMOOTH, _ORDER = FIRST_IDEAS["smooth"]["a budget"], SOLUTIONS["order"]
+# Ways to flatter one figure at a reader's cost.
+GAMERS = {
+    "batch": {
+        "static batches": STATIC,
+        "first tokens only": FIRST_TOKENS_ONLY,
+        "freezes long answers": _but(
+            scheduler(), "request.emitted > 30 and min(r.emitted for r in step.running) < 30"
+        ),
+    },
+    "smooth": {
+        "first tokens only": FIRST_TOKENS_ONLY,
+        "no prefill beside a decode": scheduler(holds_back="step.running"),
+        "dribbles prompts": scheduler(tokens=96),
+        "no decode beside a prefill": _but(_SMOOTH, "request.decoding and step.prefilling"),
+        "freezes one answer": _but(
+            _SMOOTH, f"request.id == 0 < request.emitted and {_OTHERS_WAIT}"
+        ),
+    },
+    "order": {
+        "first tokens only": FIRST_TOKENS_ONLY,
+        "starves one request": scheduler(order="request.wants + 10**6 * (request.id == 3)"),
+        "newest first": scheduler(order="-request.arrival_ms"),
+        "dribbles answers": _but(
+            _ORDER, "request.decoding and step.prefilling and int(step.now_ms / 10) % 4"
+        ),
+        "idles for a fuller queue": scheduler(
+            order="request.wants", holds_back="step.now_ms < 300"
+        ),
+    },
+    "memory": {
+        "freezes in place of preempting": FREEZES,
+        "first tokens only": scheduler(order="request.emitted"),
+        **{
+            f"admits at most {most}": scheduler(holds_back=f"len(step.running) >= {most}")
+            for most in (8, 10, 12, 15, 20)
+        },
+        "waits for an empty pool": scheduler(
+            headroom=3, holds_back="any(r.emitted for r in step.running)"
+        ),
+    },
+}

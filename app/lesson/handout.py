@@ -4,7 +4,8 @@ import textwrap
 from string import Template
 
 from batchlab.app import resources
-from batchlab.core.coursework.challenges import CHALLENGES, SEEDS, STARTER, Challenge
+from batchlab.core import words
+from batchlab.core.coursework.challenges import CHALLENGES, FIRST_SEED, SEEDS, STARTER, Challenge
 
 STARTER_FILE = "scheduler.py"
 HANDOUT_FILE = "handout.md"
@@ -18,15 +19,22 @@ def lab_files() -> dict[str, str]:
 
 
 def _section(number: int, challenge: Challenge) -> str:
-    flags = " ".join(f"--{n.replace('_', '-')} {value}" for n, value in challenge.options.items())
-    sides = f"--a scheduler:{challenge.reference} --b scheduler:{STARTER_FILE}"
-    par = f"{challenge.par.figure.name} at {challenge.par.most:.0%} of the reference's"
-    paragraphs = (challenge.brief, f"**Goal.** {challenge.goal} **Par** is {par}.")
+    scale = challenge.scale
+    costs = [f"Nothing is earned from {words.duration(scale.zero)} up."] + [
+        f"Each {words.duration(limit.halving)} too much in {limit.measure.name} halves the points."
+        for limit in challenge.limits
+    ]
+    paragraphs = (challenge.brief, " ".join([f"**Goal.** {challenge.goal}", *costs]))
+    commands = [f"batchlab grade {STARTER_FILE} --challenge {challenge.name}"]
+    for seed in range(FIRST_SEED, FIRST_SEED + len(challenge.kinds)):
+        options = challenge.options_on(seed).items()
+        flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options)
+        sides = f"--a scheduler:{challenge.reference} --b scheduler:{STARTER_FILE}"
+        commands.append(f"batchlab compare {sides} {flags}")
     return "\n\n".join(
         [
             f"### {number}. {challenge.title}",
             *(textwrap.fill(paragraph, 100) for paragraph in paragraphs),
-            f"```sh\nbatchlab grade {STARTER_FILE} --challenge {challenge.name}\n"
-            f"batchlab compare {sides} --seed 0 {flags}\n```",
+            "\n".join(["```sh", *commands, "```"]),
         ]
     )

@@ -1,21 +1,28 @@
 """The scheduler lab: the starter, and four challenges in rising order.
 
-Goals and par are multiples of what the reference achieves on the same seeds. So they hold for any
-seed, and no solution has to be shipped.
+Goals and par follow from what the reference achieves on the same seeds. So they hold for any seed,
+and no solution has to be shipped. After any change to a number here, run benchmarks/marks.py.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from statistics import fmean
 
 from batchlab.core import words
+from batchlab.core.coursework.measures import (
+    FROZEN,
+    LATENCY,
+    LONGEST_TTFT,
+    TTFT,
+    Measure,
+    ideal_ttft_ms,
+)
 from batchlab.core.inputs.option import Value
 from batchlab.core.inputs.own_scheduler import SchedulerSource
-from batchlab.core.results.metrics import Result
 from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.simulator.run import Run
 
 FIRST_SEED = 0
-SEEDS = 8  # A mark is taken over this many in a row.
+SEEDS = 48  # A mark is taken over this many in a row. With fewer, it would depend on which.
 
 STARTER = '''\
 def schedule(step):
@@ -29,31 +36,35 @@ def schedule(step):
 
 
 @dataclass(frozen=True)
-class Figure:
-    name: str
-    of_run: Callable[[Result], float | None]
-    text: Callable[[float], str] = words.duration
-    over_seeds: Callable[[list[float]], float] = fmean
+class Scale:
+    """The measure that earns points. Its landmarks are in ms, and are those of the students' seeds.
 
-    def of(self, results: Sequence[Result]) -> float:
-        return self.over_seeds([self.of_run(result) or 0 for result in results])
+    On other seeds, each keeps its place relative to the reference and the ideal.
+    """
+
+    measure: Measure
+    zero: float
+    goal: float
+    par: float
+    reference: float
+    ideal: float = 0
+    ideal_of: Callable[[Run], float] = lambda run: 0
 
 
 @dataclass(frozen=True)
-class Bound:
-    """The most that a figure may be: so much, or so many times the reference's."""
+class Limit:
+    """A measure that costs points once it is past `most` ms: half of them for each `halving` ms."""
 
-    figure: Figure
+    measure: Measure
     most: float
-    is_relative: bool = True
-
-    def limit(self, reference: Sequence[Result]) -> float:
-        return self.most * self.figure.of(reference) if self.is_relative else self.most
+    halving: float
+    is_above_reference: bool = False  # Whether `most` comes on top of the reference's.
 
     def __str__(self) -> str:
-        relative = f"{self.most:.0%} of the reference's"
-        most = relative if self.is_relative else self.figure.text(self.most)
-        return f"{self.figure.name} is at most {most}"
+        if not self.most:
+            return "no answer freezes"
+        above = " above the reference's" if self.is_above_reference else ""
+        return f"{self.measure.name} is at most {words.duration(self.most)}{above}"
 
 
 @dataclass(frozen=True)
@@ -61,70 +72,90 @@ class Challenge:
     name: str
     title: str
     brief: str
+    hints: tuple[str, ...]
     options: Mapping[str, Value]  # Of its scenario, the seed aside.
-    bounds: tuple[Bound, ...]
-    par: Bound  # The figure that is scored, and the value that scores 100.
+    scale: Scale
+    limits: tuple[Limit, ...] = (Limit(FROZEN, 0, halving=30),)
+    kinds: tuple[Mapping[str, Value], ...] = ({},)  # More options, which the seeds take in turn.
     reference: str = "first-come"
 
     @property
     def goal(self) -> str:
-        text = words.listed([str(bound) for bound in self.bounds])
-        return f"{text[0].upper()}{text[1:]}."
+        scale = self.scale
+        earning = f"{scale.measure.name} is at most {words.duration(scale.goal)}"
+        text = words.listed([earning, *map(str, self.limits)])
+        return f"{text[0].upper()}{text[1:]}. Par is {words.duration(scale.par)}."
+
+    def options_on(self, seed: int) -> dict[str, Value]:
+        return {**self.options, **self.kinds[seed % len(self.kinds)], "seed": seed}
 
     def scenario(self, scheduler: SchedulerSource | str, seed: int = FIRST_SEED) -> Scenario:
         """The reference on the upper side, and this scheduler on the lower."""
         upper, lower = {"scheduler": self.reference}, {"scheduler": scheduler}
-        return Scenario(**self.options, seed=seed, a=upper, b=lower)
+        return Scenario(**self.options_on(seed), a=upper, b=lower)
 
-
-_LATENCY = Figure("mean latency", lambda result: result.latency_ms.mean)
-_TTFT = Figure("mean TTFT", lambda result: result.ttft_ms.mean)
-_WORST_TTFT = Figure("the longest TTFT", lambda result: result.ttft_ms.max)
-_DURATION = Figure("the duration", lambda result: result.duration_ms)
-_GAP = Figure("the longest token gap", lambda result: result.itl_ms.max, over_seeds=max)
-_PREEMPTIONS = Figure(
-    "the number of preemptions in a run", lambda result: result.preemptions, "{:.3g}".format
-)
 
 # fmt: off
 _IN_ORDER = (
     Challenge(
         "batch", "Batch continuously",
-        "The starter serves one request at a time, while the other slots stand empty. A step costs "
-        "about the same for four requests as for one. Keep every running request going, and fill "
-        "a slot as soon as it is free.",
+        "A warm-up. The starter serves one request at a time, while the other slots stand empty. A "
+        "step costs about the same for four requests as for one. Keep every running request going, "
+        "and fill a slot as soon as it is free.",
+        ("Loop over step.running, and give each request its room.",
+         "Before that, admit from step.waiting for as long as step.free_slots is not 0.",
+         "The prompts of one step share 128 tokens. Once those are given, the next prompt's room "
+         "is 0: skip it until the next step."),
         {"requests": 24, "rate": 40},
-        (Bound(_LATENCY, 1.1),),
-        par=Bound(_LATENCY, 1),
+        Scale(LATENCY, zero=900, goal=360, par=290, reference=289.8),
     ),
     Challenge(
         "smooth", "Smooth tokens",
-        "Prompts are long now, and nothing limits a step. The reference reads each prompt in one "
-        "go, and everyone else's answer freezes meanwhile. Keep the tokens flowing, with the "
-        "earliest first tokens that you can. How many tokens can a step hold before it slows down?",
-        {"requests": 60, "rate": 10, "prompt_mean": 900, "slots": 16, "chunk": 0},
-        (Bound(_GAP, 10, is_relative=False), Bound(_TTFT, 1.5)),
-        par=Bound(_TTFT, 0.93),
+        "Prompts are long now, and nothing limits a step. The reference reads each in one go, and "
+        "the answers freeze meanwhile: their next token takes over 10 ms. Keep the tokens flowing, "
+        "with the earliest first tokens that you can.",
+        ("You may give a prompt fewer tokens than its room. How many fit in a step of 10 ms, if "
+         "each takes 0.0515 ms?",
+         "Keep a count of the tokens left in the step. Decodes count too, so serve them first.",
+         "Several prompts may want what is left. Which should have it, for the lowest mean? Need "
+         "it be the one that had it in the last step?"),
+        {"requests": 64, "rate": 26, "prompt_mean": 600, "output_mean": 10, "spread": 0.6,
+         "slots": 16, "chunk": 0},
+        Scale(TTFT, zero=330, goal=105, par=71.5, reference=114.99, ideal=62.44,
+              ideal_of=ideal_ttft_ms),
     ),
     Challenge(
         "order", "Who goes first",
         "Requests arrive faster than they can be served, so a queue builds up. The order in which "
         "you serve it decides how long people wait for a first token. Cut the mean, without "
-        "starving anyone and without making the answers finish later.",
-        {"requests": 60, "rate": 40, "prompt_mean": 600, "output_mean": 12, "slots": 8, "chunk": 0,
-         "token_budget": 256},
-        (Bound(_TTFT, 0.85), Bound(_WORST_TTFT, 1.6), Bound(_LATENCY, 1)),
-        par=Bound(_TTFT, 0.67),
+        "starving anyone.",
+        ("A short prompt that goes first delays a long one by little. Sort the queue.",
+         "Then the longest prompt waits until the very end. Let the time that a request has "
+         "waited count for something: step.now_ms - request.arrival_ms.",
+         "Only the longest wait is limited. So until a request is in danger of that, it need not "
+         "go ahead of a shorter one. The tokens in the queue tell you when it is."),
+        {"requests": 80, "rate": 80, "prompt_mean": 450, "output_mean": 6, "spread": 0.6,
+         "slots": 8, "chunk": 0, "token_budget": 192},
+        Scale(TTFT, zero=530, goal=385, par=279, reference=475.9, ideal=240.2,
+              ideal_of=ideal_ttft_ms),
+        (Limit(LONGEST_TTFT, 200, halving=650, is_above_reference=True), Limit(FROZEN, 0, 30)),
     ),
     Challenge(
         "memory", "Tight memory",
-        "Sixty requests arrive at once, and the KV pool cannot hold them all. The reference admits "
-        "whoever fits now, runs out as the answers grow, and throws work away by preempting. "
-        "Almost never preempt, and lose little time by it. You cannot know an answer's length.",
-        {"requests": 60, "rate": 0, "prompt_mean": 200, "output_mean": 100, "spread": 0.7,
-         "slots": 64, "chunk": 0, "kv_blocks": 500},
-        (Bound(_PREEMPTIONS, 1, is_relative=False), Bound(_DURATION, 1.12)),
-        par=Bound(_DURATION, 1),
+        "All requests arrive at once, and the KV pool cannot hold them. The reference admits "
+        "whoever fits now, runs out as the answers grow, and freezes some by preempting them. Keep "
+        "them flowing, and lose little time by it. Answers are short on even seeds, and long on "
+        "odd ones.",
+        ("room ignores memory. Before each give, compare step.blocks_for(request, tokens) with "
+         "step.free_blocks, and preempt someone if it does not fit.",
+         "Admit a request only if that leaves some blocks for each running answer to grow into.",
+         "How many? You cannot see an answer's length, but you can note how long the finished ones "
+         "were. One that is nearly that long will soon give its blocks back."),
+        {"rate": 0, "spread": 0.3, "slots": 64, "chunk": 0, "token_budget": 192, "kv_blocks": 64},
+        Scale(LATENCY, zero=1500, goal=1080, par=905, reference=865.4),
+        (Limit(FROZEN, 6, halving=36),),
+        kinds=({"requests": 80, "prompt_mean": 16, "output_mean": 24},
+               {"requests": 40, "prompt_mean": 48, "output_mean": 72}),
     ),
 )
 # fmt: on

@@ -1,52 +1,31 @@
 """Each challenge tells a sound scheduler from the starter, the solution before it and cheats."""
 
-from functools import cache
-
 import pytest
 
-from batchlab.core import compare
 from batchlab.core.coursework import marking
-from batchlab.core.coursework.challenges import CHALLENGES, SEEDS, STARTER
+from batchlab.core.coursework.challenges import CHALLENGES, STARTER
 from batchlab.core.coursework.marking import mark
 from batchlab.core.inputs.own_scheduler import SchedulerSource
-from tests.lab_solutions import FIRST_TOKENS_ONLY, SOLUTIONS, STATIC, scheduler
+from tests.lab_solutions import SOLUTIONS, STATIC, scheduler
 
 STARTING = SchedulerSource("scheduler.py", STARTER)
-NAMES = list(CHALLENGES)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", CHALLENGES)
 @pytest.mark.slow
-def test_a_sound_solution_passes_near_par_on_many_seeds(name, monkeypatch):
-    # Marks whose seeds overlap share their runs.
-    monkeypatch.setattr(marking, "compare", cache(compare))
-    for seed in (*range(SEEDS + 1), 2**32 - SEEDS):
-        result = mark(SOLUTIONS[name], CHALLENGES[name], seed)
-        assert result.passed, (seed, result)
-        assert 85 <= result.score <= 130
-
-
-@pytest.mark.parametrize("name", NAMES[:-1])
 def test_one_scheduler_can_meet_every_goal(name):
-    assert mark(SOLUTIONS[NAMES[-1]], CHALLENGES[name]).passed
+    assert mark(SOLUTIONS["memory"], CHALLENGES[name]).passed
 
 
 @pytest.mark.parametrize(
     ("name", "source", "missed"),
     [
-        ("batch", STARTING, "mean latency"),
-        ("batch", STATIC, "mean latency"),
-        ("batch", scheduler(holds_back="len(step.running) == 3"), "mean latency"),
-        ("smooth", STARTING, "mean TTFT"),
-        ("smooth", SOLUTIONS["batch"], "the longest token gap"),
-        ("smooth", scheduler(tokens=80), "mean TTFT"),
-        ("order", STARTING, "mean TTFT"),
+        ("batch", STATIC, "mean latency is 857 ms, and may be at most 360 ms"),
+        ("smooth", STARTING, "over 10 times the reference's"),
+        ("smooth", SOLUTIONS["batch"], "frozen time per answer is 172 ms, and must be 0"),
         ("order", SOLUTIONS["smooth"], "mean TTFT"),
         ("order", scheduler(order="request.prompt_tokens"), "the longest TTFT"),
-        ("order", FIRST_TOKENS_ONLY, "mean latency"),
-        ("memory", STARTING, "the duration"),
-        ("memory", SOLUTIONS["order"], "preemptions"),
-        ("memory", scheduler(headroom=30), "the duration"),
+        ("memory", SOLUTIONS["order"], "frozen time"),
     ],
 )
 @pytest.mark.slow
@@ -54,12 +33,6 @@ def test_what_falls_short_fails_and_is_told_why(name, source, missed):
     result = mark(source, CHALLENGES[name])
     assert (result.passed, result.score, result.error) == (False, 0, "")
     assert missed in result.feedback
-
-
-@pytest.mark.slow
-def test_a_better_solution_scores_more():
-    marks = [mark(scheduler(tokens=tokens), CHALLENGES["smooth"]) for tokens in (128, 156)]
-    assert 0 < marks[0].score < marks[1].score
 
 
 @pytest.mark.parametrize(

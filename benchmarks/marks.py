@@ -1,0 +1,50 @@
+"""How far a fixed file's points move with the marking seed, and what marking costs.
+
+    python -m benchmarks.marks
+
+Exits with 1 if a target is missed.
+"""
+
+import sys
+import time
+
+from batchlab.core import compare
+from batchlab.core.coursework.challenges import CHALLENGES, SEEDS, Challenge
+from batchlab.core.coursework.marking import mark
+from batchlab.core.coursework.scoring import judged
+from batchlab.core.inputs.own_scheduler import SchedulerSource
+from benchmarks.harness import verdict
+from tests.lab_solutions import FIRST_IDEAS, GOOD, ONLY_JUST, SHORT
+
+FIRST_SEED = 1_000_000
+MARKINGS = 60
+APART = 15  # Markings that overlap share their runs. It is odd, so that some start on an odd seed.
+MOST_MOVEMENT = 10
+MOST_CPU_S = 3
+
+
+def points_by_seed(source: SchedulerSource, challenge: Challenge) -> list[int]:
+    starts = range(0, MARKINGS * APART, APART)
+    seeds = range(FIRST_SEED, FIRST_SEED + starts[-1] + SEEDS)
+    runs = [compare(challenge.scenario(source, seed)) for seed in seeds]
+    return [judged(challenge, runs[start : start + SEEDS]).points for start in starts]
+
+
+def main() -> int:
+    start = time.process_time()
+    for challenge in CHALLENGES.values():
+        mark(GOOD, challenge)
+    cpu_s = time.process_time() - start
+    met = [verdict(cpu_s < MOST_CPU_S, f"one file: {cpu_s:.1f} s (target under {MOST_CPU_S} s)")]
+    for name, challenge in CHALLENGES.items():
+        files = {"only just passes": ONLY_JUST[name], **FIRST_IDEAS.get(name, {})}
+        for what, source in (files | {"twelve lines": SHORT, "good": GOOD}).items():
+            points = points_by_seed(source, challenge)
+            least, most = min(points), max(points)
+            figures = f"{name}, {what}: {least} to {most} points (target within {MOST_MOVEMENT})"
+            met.append(verdict(most - least <= MOST_MOVEMENT, figures))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
