@@ -24,6 +24,7 @@ LAYERS = [
     "core.coursework",
     "core.presentation",
     "app.signals",
+    "app.parallel",
     "app.open_files",
     "app.resources",
     "app.lesson",

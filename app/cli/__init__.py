@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from batchlab.app.cli import capacity, compare, export, fit, grade, homework, lab, serve, sweep
 from batchlab.app.cli.arguments import Parser, note
-from batchlab.app.cli.parallel import WorkerDiedError
+from batchlab.app.parallel import WorkerDiedError
 from batchlab.core.errors import InputError, SchedulerError, quoted
 from batchlab.core.inputs.option import nearest
 

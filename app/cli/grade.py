@@ -9,11 +9,6 @@ from batchlab.core.coursework.challenges import CHALLENGES, FIRST_SEED, SEEDS
 from batchlab.core.errors import InputError
 from batchlab.core.inputs.option import Option
 
-NO_SANDBOX = (
-    "This is no sandbox: each file runs as you, and can do whatever you can. "
-    "Mark other people's code in a container or a spare account."
-)
-
 # fmt: off
 CHALLENGE = Option("challenge", "Challenge", "choice", None, "Mark only this one.",
                    choices={name: each.title for name, each in CHALLENGES.items()},
@@ -31,7 +26,7 @@ JOBS = Option("jobs", "Jobs", "whole", None, "How many to mark at once.", low=1,
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE.py... [options]"
-    parser.epilog = f"{NO_SANDBOX} Example: batchlab grade submissions --seed 7000 --csv"
+    parser.epilog = "Example: batchlab grade submissions --seed 7000 --csv"
     parser.add_argument("files", nargs="+", metavar="FILE.py", help="Files, or folders of them.")
     output = parser.add_mutually_exclusive_group()
     for flag, text in (
@@ -45,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from batchlab.app.grading import reports
-    from batchlab.app.grading.processes import Job, marks_of
+    from batchlab.app.grading.processes import MarkingTask, marks_of
     from batchlab.app.grading.submissions import read_submissions
     from batchlab.core.coursework.scoring import Mark
 
@@ -54,13 +49,12 @@ def run(args: argparse.Namespace) -> int:
     processes = arguments.value_of(args, JOBS) or min(os.cpu_count() or 1, 8)
     # All are read before any runs, so that no file can change another.
     submissions = read_submissions(args.files)
-    if len(submissions) > 1:
-        arguments.note(NO_SANDBOX)
     names = [chosen] if chosen else list(CHALLENGES)
     wanted = [(file, source, name) for file, source in submissions for name in names]
-    jobs = [Job(s, name, *terms) for _, s, name in wanted if not isinstance(s, InputError)]
+    jobs = [MarkingTask(s, name, *terms) for _, s, name in wanted if not isinstance(s, InputError)]
     with progress_line("marks") as progress:
-        marks = iter(marks_of(jobs, processes, lambda done: progress("grade", done, len(jobs))))
+        marked = marks_of(jobs, processes, lambda done: progress("grade", done, len(jobs)))
+    marks = (each.mark for each in marked)
     rows = [
         reports.Row(file, name, Mark(error=str(s)) if isinstance(s, InputError) else next(marks))
         for file, s, name in wanted

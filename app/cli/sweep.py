@@ -8,8 +8,8 @@ from statistics import median
 from typing import Any
 
 from batchlab.app.cli import arguments
-from batchlab.app.cli.parallel import in_parallel
 from batchlab.app.cli.progress import progress_line
+from batchlab.app.parallel import in_parallel
 from batchlab.core import words
 from batchlab.core.errors import OptionError, quoted
 from batchlab.core.inputs.limits import COMMAND_LIMITS

@@ -20,6 +20,10 @@ class SchedulerSource:
     def __str__(self) -> str:
         return self.name
 
+    def first_globals(self) -> dict[str, object]:
+        """What its module holds before its first line runs."""
+        return {}
+
 
 @dataclass(frozen=True)
 class SchedulerFunction:

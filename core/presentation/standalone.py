@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from batchlab.core.coursework.challenges import CHALLENGES
+from batchlab.core.coursework.marked_source import MarkedSource
 from batchlab.core.coursework.marking import mark
 from batchlab.core.errors import SchedulerError, TooLargeError
 from batchlab.core.inputs.hardware import Model
@@ -85,7 +86,7 @@ def pack(state: State) -> str:
 
 
 def _source(code: str) -> SchedulerSource:
-    return SchedulerSource("your scheduler", code)
+    return MarkedSource("your scheduler", code)
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

@@ -62,6 +62,7 @@ def load(source: SchedulerSource) -> Loaded:
     lines = [f"{line}\n" for line in source.text.split("\n")]
     linecache.cache[file] = (len(source.text), None, lines, file)
     module = sys.modules[_MODULE] = ModuleType(_MODULE)  # A dataclass looks for its module there.
+    vars(module).update(source.first_globals())
     try:
         code = compile(source.text, file, "exec", dont_inherit=True)
     except SyntaxError as error:

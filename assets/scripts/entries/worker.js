@@ -21,7 +21,8 @@ function passOn(bytes) {
 /** @param {{indexURL: string, sources: Record<string, string>, packed: string}} setup */
 async function start({ indexURL, sources, packed }) {
   const { loadPyodide } = await import(`${indexURL}pyodide.mjs`);
-  const pyodide = await loadPyodide({ indexURL, stdin: () => null });
+  // A set of strings then has the same order as in the sandbox of `batchlab grade`.
+  const pyodide = await loadPyodide({ indexURL, stdin: () => null, env: { PYTHONHASHSEED: "0" } });
   pyodide.setStdout({ write: passOn });
   pyodide.setStderr({ write: passOn });
   for (const [path, source] of Object.entries(sources)) {

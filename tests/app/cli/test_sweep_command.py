@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 from batchlab.app.cli import main
-from batchlab.app.cli.parallel import in_parallel
+from batchlab.app.parallel import in_parallel
 from batchlab.core import Scenario, sweep
 from batchlab.core.coursework.challenges import STARTER
 from tests import servers
