@@ -11,7 +11,9 @@ from contextlib import suppress
 from functools import cache, partial
 from importlib.metadata import version
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import wasmtime
 from filelock import FileLock
@@ -51,6 +53,8 @@ def opened(build: Path) -> Component:
 
 def built(say: Callable[[str], object]) -> Path:
     """The build for these sources and versions. `say` is told if it must be waited for."""
+    if not find_spec("componentize_py"):
+        raise InputError("grade needs componentize-py, which is not made for Windows on ARM.")
     folder = user_cache_path("batchlab", appauthor=False) / "sandbox"
     build = folder / f"{_key()}.cwasm"
     if not _is_sound(build):
@@ -94,18 +98,16 @@ def _is_sound(build: Path) -> bool:
 
 def _build(build: Path) -> None:
     """Only a whole build gets its name, so a command that is killed leaves none that is broken."""
-    scratch = build.with_name("scratch")
-    shutil.rmtree(scratch, ignore_errors=True)
+    for left_over in build.parent.glob("scratch*"):
+        shutil.rmtree(left_over, ignore_errors=True)
     for old in build.parent.glob("*.cwasm"):
         if old.stat().st_mtime < time.time() - _KEPT_UNUSED_S:
             old.unlink()
-    try:
+    with TemporaryDirectory("", "scratch", build.parent, ignore_cleanup_errors=True) as scratch:
         # Each has a process of its own, which can be stopped, and which gives its memory back.
         for stage in (_componentize, _compile):
-            in_parallel([partial(stage, scratch)], 1, lambda _: None)
-        os.replace(scratch / "guest.cwasm", build)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+            in_parallel([partial(stage, Path(scratch))], 1, lambda _: None)
+        os.replace(Path(scratch, "guest.cwasm"), build)
 
 
 def _componentize(scratch: Path) -> None:

@@ -47,6 +47,7 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
             return json.dumps({"sentence": "The scheduler ran out of memory."})
 
     def load(self, text: str, server: dict[str, Any]) -> None:
+        sys.argv = [_FILE]
         self._mirror = Mirror(MarkedSource(_FILE, text).loaded(), server)
 
     def step(self, *news: Any) -> list[Turn]:
@@ -78,13 +79,14 @@ class _LoopFinder:
         return self
 
 
-class _Nowhere(io.TextIOBase):
-    def write(self, text: str) -> int:
-        return len(text)
+class _Nowhere(io.BytesIO):
+    def write(self, data: Any) -> int:
+        return len(data)
 
 
 for _name in (*STANDARD_IMPORTS, *_NEEDED_LATE):
     import_module(_name)
 vars(time).update(counting_time())  # There is no clock here, and `logging` reads one.
-sys.stdin, sys.stdout, sys.stderr = io.StringIO(), _Nowhere(), _Nowhere()
+sys.stdin = io.StringIO()
+sys.stdout = sys.stderr = io.TextIOWrapper(_Nowhere(), "utf-8", "replace")
 random.seed = partial(random.seed, 0)  # componentize-py calls it, and there is no chance here.

@@ -8,9 +8,11 @@ import wasmtime
 from wasmtime.component import Linker
 
 from batchlab.app.grading.sandbox.build import engine, opened
+from batchlab.core.errors import InputError
 
 MB = 1_000_000
 _LONGEST_REPLY = MB
+_FUEL_PER_LETTER = 1000  # Of a reply, for the work that it makes the host do.
 _MOST_CALLS_OUT = 5000  # Each costs the host time, and the guest almost no fuel.
 # Python asks for these as it starts, and looks for a file even to report a syntax error. Each gives
 # an empty list. Every other function of the system's stops the guest.
@@ -28,14 +30,19 @@ class Instance:
         self.store = wasmtime.Store(engine())
         self.store.set_limits(memory_size=memory_mb * MB)
         self.store.set_fuel(fuel)
-        with _linker(build, self.blamed) as linker:
-            instance = linker.instantiate(self.store, opened(build))
+        self.fuel = fuel  # What was left after its last reply.
+        try:
+            instance = _linker(build, self.blamed).instantiate(self.store, opened(build))
+        except wasmtime.WasmtimeError as error:  # No file has run yet, so none may lose its mark.
+            raise InputError(f"The sandbox cannot start: {' '.join(str(error).split())}") from None
         self._answer: Any = instance.get_func(self.store, "answer")
 
     def ask(self, *message: object) -> Any:
         reply = self._answer(self.store, json.dumps(message))
         if len(reply) > _LONGEST_REPLY:
             raise ValueError("The reply is too long.")
+        self.fuel = max(0, self.store.get_fuel() - _FUEL_PER_LETTER * len(reply))
+        self.store.set_fuel(self.fuel)
         return json.loads(reply)
 
 
