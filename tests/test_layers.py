@@ -29,6 +29,7 @@ LAYERS = [
     "app.lesson",
     "app.page",
     "app.export",
+    "app.course",
     "app.homework",
     "app.grading",
     "app.workers",

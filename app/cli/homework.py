@@ -35,8 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Imported here, so that the other commands start without Jinja.
-    from batchlab.app.homework import homework_files, write_folder
-    from batchlab.app.homework.roster import read_roster
+    from batchlab.app.course.folder import write_folder
+    from batchlab.app.course.roster import read_roster
+    from batchlab.app.course.students import warnings
+    from batchlab.app.homework import homework_files
 
     assignment = _assignment(args.assignment)
     if not args.out.strip():
@@ -46,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     files = homework_files(assignment, roster.students)
     with signals.held():  # Once the files are being written, the teacher must also be told so.
         write_folder(folder, files, args.overwrite)
-        print(*roster.notes, sep="\n")
+        print(*roster.notes, *warnings(roster.students), sep="\n")
         _report(folder, files, assignment, len(roster.students))
     return 0
 

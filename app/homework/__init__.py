@@ -1,6 +1,5 @@
 """Homework for a class: a sheet and a worked solution for each student, and one key."""
 
-from batchlab.app.homework.folder import write_folder
 from batchlab.app.homework.handouts import homework_files
 
-__all__ = ["homework_files", "write_folder"]
+__all__ = ["homework_files"]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from batchlab.app.homework.students import Student
+from batchlab.app.course.students import Student
 from batchlab.core import words
 from batchlab.core.coursework import homework
 from batchlab.core.coursework.homework import Problem

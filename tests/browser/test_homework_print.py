@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from batchlab.app.course.roster import Student
 from batchlab.app.homework import homework_files
-from batchlab.app.homework.roster import Student
 
 playwright = pytest.importorskip("playwright.sync_api")
 

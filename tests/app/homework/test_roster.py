@@ -3,8 +3,8 @@ import unicodedata
 
 import pytest
 
-from batchlab.app.homework.roster import read_roster
-from batchlab.app.homework.students import MOST_STUDENTS, Student
+from batchlab.app.course.roster import read_roster
+from batchlab.app.course.students import MOST_STUDENTS, Student, warnings
 from batchlab.core.errors import InputError
 from tests.servers import DATA
 
@@ -90,7 +90,7 @@ def test_other_encodings_must_be_named(read, name, encoding):
 def test_namesakes_without_ids_are_both_kept_with_a_warning(read):
     roster = read("Sam Lee\nSam Lee\n")
     assert names(roster) == ["Sam Lee", "Sam Lee"]
-    assert "same problem: 'Sam Lee'" in roster.notes[-1]
+    assert "same problem: 'Sam Lee'" in warnings(roster.students)[-1]
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if name.startswith("roster")])
@@ -98,7 +98,7 @@ def test_ordinary_files(name):
     roster = read_roster(FILES / name)
     assert names(roster) == EXPECTED[name]["names"]
     assert len({student.identity for student in roster.students}) == len(roster.students)
-    assert ("reformatted the ids" in roster.notes[-1]) == ("id-format" in name)
+    assert ("reformatted the ids" in "".join(warnings(roster.students))) == ("id-format" in name)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,8 @@ def test_roles_in_a_team_project_leave_no_one_out(read):
 
 
 def test_what_is_left_out_or_lost_is_reported(read):
-    notes = " ".join(read("Autumn term\nName,ID,Mark\n???,1,5\n,,7\n").notes)
+    roster = read("Autumn term\nName,ID,Mark\n???,1,5\n,,7\n")
+    notes = " ".join(roster.notes + warnings(roster.students))
     assert "1 line above the header: 'Autumn term'" in notes
     assert "Skipped line 4" in notes
     assert "seem to have been lost" in notes

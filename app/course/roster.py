@@ -4,17 +4,16 @@ import io
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from batchlab.app.homework.roster_terms import columns_of, is_like
-from batchlab.app.homework.students import (
+from batchlab.app.course.roster_terms import columns_of, is_like
+from batchlab.app.course.students import (
     MOST_STUDENTS,
     Entry,
     Student,
     told_apart,
-    warnings,
     without_repeats,
 )
 from batchlab.core.errors import TooLargeError, quoted
@@ -43,6 +42,8 @@ _NAME_THE_ENCODING = "name its encoding, as in --encoding mac_roman, cp1250, cp1
 class Roster:
     students: list[Student]
     notes: list[str]  # How it was read and what was left out, for the teacher to check.
+    header: list[str]  # A plain list of names has none,
+    rows: list[Sequence[str]]  # and no cells. There is a row for each student.
 
 
 def read_roster(path: str | os.PathLike[str], encoding: str | None = None) -> Roster:
@@ -52,10 +53,10 @@ def read_roster(path: str | os.PathLike[str], encoding: str | None = None) -> Ro
         if len(data) > MOST_BYTES:
             raise TooLargeError(f"it is over the limit of {MOST_BYTES // MB} MB")
         content, guess = text.decoded(data, encoding)
-        students = _students([*text.lines(io.StringIO(content, None), MOST_BYTES)], notes)
-        if not students:
+        roster = _roster([*text.lines(io.StringIO(content, None), MOST_BYTES)], notes)
+        if not roster.students:
             raise FileError("it lists no students")
-        accented = [each.name for each in students if not each.name.isascii()]
+        accented = [each.name for each in roster.students if not each.name.isascii()]
         if guess and accented:
             # A misspelt name would also draw another problem.
             if any(map(_MISSPELT.search, accented)):
@@ -66,10 +67,10 @@ def read_roster(path: str | os.PathLike[str], encoding: str | None = None) -> Ro
                 f"The roster is not UTF-8, so it was read as {guess}, which gives "
                 f"{quoted(accented[0])}; if that is misspelt, {_NAME_THE_ENCODING}."
             )
-    return Roster(students, notes + warnings(students))
+    return roster
 
 
-def _students(lines: list[str], notes: list[str]) -> list[Student]:
+def _roster(lines: list[str], notes: list[str]) -> Roster:
     if re.match(r'\s*(\[\s*[{"]|\{\s*")', "".join(lines[:9])):
         raise FileError("it is JSON; give one name a line, or a table saved as CSV")
     # Details above the table may have a line such as `ID,CS101`, so names count for more.
@@ -78,12 +79,14 @@ def _students(lines: list[str], notes: list[str]) -> list[Student]:
     if title := [name for line in lines[: max(header_line - 1, 0)] if (name := _lone_name(line))]:
         notes.append(f"Skipped {counted(len(title), 'line')} above the header: {quoted(title[0])}.")
     if table and sum(map(bool, table.header)) > 1:
-        return told_apart(without_repeats(_tabled(table, notes), notes), table.header, notes)
+        entries = without_repeats(_tabled(table, notes), notes)
+        students = told_apart(entries, table.header, notes)
+        return Roster(students, notes, table.header, [entry.cells for entry in entries])
     if table:
         notes.append(f"Took {quoted(''.join(table.header))} as a header.")
     # Here a comma is part of a name, with quotation marks or without.
     entries = without_repeats(_listed_names(lines, header_line, notes), notes)
-    return [entry.student for entry in entries]
+    return Roster([entry.student for entry in entries], notes, [], [()] * len(entries))
 
 
 def _has_names(cells: list[str]) -> bool:
@@ -178,7 +181,7 @@ def _tabled(table: tables.Table, notes: list[str]) -> Iterator[Entry]:
             notes.append(f"{left_out} their {header[why[0]]} is {quoted(cells[why[0]])}.")
         else:
             if names and not name:
-                notes.append(f"Line {line:,} has no name, so its sheet is for {quoted(shown)}.")
+                notes.append(f"Line {line:,} has no name, so it goes by {quoted(shown)}.")
             yield Entry(line, Student(shown, student_id), cells)
 
 

@@ -1,11 +1,11 @@
-"""From a roster's rows to students who each have one sheet and a problem of their own."""
+"""From a roster's rows to students who are each there once, and can be told apart."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from batchlab.app.homework.roster_terms import columns_of, is_like
+from batchlab.app.course.roster_terms import columns_of, is_like
 from batchlab.core.coursework.homework import plain_text
 from batchlab.core.errors import TooLargeError, quoted
 from batchlab.core.traces.text import FileError
@@ -46,7 +46,7 @@ def without_repeats(entries: Iterable[Entry], notes: list[str]) -> list[Entry]:
         if first is entry:
             kept.append(entry)
         elif first.student == student:
-            notes.append(f"Line {line:,} repeats {quoted(student.name)}, who gets one sheet.")
+            notes.append(f"Line {line:,} repeats {quoted(student.name)}, who counts once.")
         else:
             rounded = f"; a spreadsheet has rounded the ids, so {_EXPORT_AGAIN}"
             raise FileError(

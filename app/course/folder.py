@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,20 +13,22 @@ from batchlab.core.errors import InputError
 _SCRATCH_NAME = f".batchlab-{secrets.token_hex(4)}"
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], overwrite: bool = False) -> None:
-    """Put the files in the folder, which is made if need be. Its other files are left alone."""
+def write_folder(
+    folder: Path, files: Mapping[str, bytes], overwrite: bool = False, stale: Collection[str] = ()
+) -> None:
+    """Put the files in the folder, which is made if need be. Of its others, only the stale go."""
     state = "nothing was changed"
     try:
         _check_targets(folder, files, overwrite)
         with signals.held(), ExitStack() as tidy:
-            scratches = {name: _scratch_for(folder / name, tidy) for name in files}
-            for name, scratch in scratches.items():
-                new = scratch / "new" / name
+            scratches = {name: _scratch_for(folder / name, tidy) for name in (*stale, *files)}
+            for name, content in files.items():
+                new = scratches[name] / "new" / name
                 new.parent.mkdir(parents=True, exist_ok=True)
-                new.write_bytes(files[name])
+                new.write_bytes(content)
             undo = ExitStack()
             try:
-                _move_in(folder, scratches, undo)
+                _move_in(folder, scratches, files, undo)
             except OSError:
                 try:
                     undo.close()
@@ -62,7 +64,9 @@ def _check_targets(folder: Path, files: Mapping[str, bytes], overwrite: bool) ->
             raise InputError(f"{target} already exists; choose another folder, or add --overwrite.")
 
 
-def _move_in(folder: Path, scratches: Mapping[str, Path], undo: ExitStack) -> None:
+def _move_in(
+    folder: Path, scratches: Mapping[str, Path], new: Collection[str], undo: ExitStack
+) -> None:
     """Each move notes how to undo it.
 
     All the old files go before any new one comes, and the last file, the key, goes first and comes
@@ -84,5 +88,5 @@ def _move_in(folder: Path, scratches: Mapping[str, Path], undo: ExitStack) -> No
     for name, scratch in reversed([*scratches.items()]):
         if os.path.lexists(folder / name):
             move(folder / name, scratch / "old" / name)
-    for name, scratch in scratches.items():
-        move(scratch / "new" / name, folder / name)
+    for name in new:
+        move(scratches[name] / "new" / name, folder / name)
