@@ -31,9 +31,9 @@ def templates() -> jinja2.Environment:
 
 
 @cache
-def stylesheet() -> str:
+def stylesheet(*names: str) -> str:
     """The dark colours are written once, and apply when asked for or when the system prefers."""
-    css = "\n".join(read("styles", f"{name}.css") for name in _STYLES)
+    css = "\n".join(read("styles", f"{name}.css") for name in names or _STYLES)
     return _DARK.sub(
         r'\g<0>\n@media (prefers-color-scheme: dark) { \1:not([data-theme="light"])\2 }', css
     )

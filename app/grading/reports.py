@@ -2,81 +2,76 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from batchlab.app.grading.marks import Report, Row
 from batchlab.core import words
 from batchlab.core.coursework.challenges import CHALLENGES
-from batchlab.core.coursework.scoring import Mark
 from batchlab.core.results.comparison import JSON_FORMAT
 from batchlab.core.results.report import csv_text
 
-POINTS = 25  # For each challenge, on Gradescope.
-PAR = 100
+GRADESCOPE_POINTS = 25  # For each challenge.
 
 
-class Row(NamedTuple):
-    file: str
-    challenge: str
-    mark: Mark
-
-    @property
-    def error(self) -> str:
-        return f"Line {self.mark.line}: {self.mark.error}" if self.mark.line else self.mark.error
-
-    @property
-    def remarks(self) -> str:
-        return f"{self.error} {self.mark.feedback}".strip()
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "file": self.file,
-            "challenge": self.challenge,
-            "passed": self.mark.passed,
-            "score": self.mark.score,
-            "error": self.error or None,
-            "feedback": self.mark.feedback,
-        }
-
-
-def as_table(rows: Sequence[Row]) -> str:
-    lines = [("File", "Challenge", "Passed", "Score", "")]
-    lines += [(r.file, r.challenge, _yes_or_no(r), str(r.mark.score), r.remarks) for r in rows]
+def as_table(reports: Sequence[Report]) -> str:
+    lines = [("Student", "File", "Challenge", "Passed", "Points", "")]
+    lines += [
+        (r.person.label, r.file, r.challenge, _yes_or_no(r), str(r.mark.points), r.remarks)
+        for r in _rows(reports)
+    ]
+    if len(reports) == 1:
+        lines = [line[1:] for line in lines]  # type: ignore[misc]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def as_json(rows: Sequence[Row]) -> str:
-    return json.dumps({"format": JSON_FORMAT, "rows": [row.to_dict() for row in rows]}, indent=2)
+def as_json(reports: Sequence[Report]) -> str:
+    return json.dumps({"format": JSON_FORMAT, "rows": [*map(_as_dict, _rows(reports))]}, indent=2)
 
 
-def as_csv(rows: Sequence[Row]) -> str:
+def as_csv(reports: Sequence[Report]) -> str:
     """Students choose their files' names, so none may be taken for a formula."""
 
     def cell(value: object) -> object:
         return words.spreadsheet_text(value) if value and isinstance(value, str) else value
 
-    named = (row.to_dict() | {"passed": _yes_or_no(row)} for row in rows)
+    named = (_as_dict(row) | {"passed": _yes_or_no(row)} for row in _rows(reports))
     return csv_text({name: cell(v) for name, v in row.items()} for row in named).removesuffix("\n")
 
 
-def as_gradescope(rows: Sequence[Row]) -> str:
-    """The files are one student's. Each challenge is a test, on which the best of them counts."""
-    tests: list[dict[str, Any]] = []
-    for name in dict.fromkeys(row.challenge for row in rows):
-        tries = [row for row in rows if row.challenge == name]
-        best = max(tries, key=lambda row: row.mark.score)
-        shown = [best] if best.mark.passed else tries
-        tests.append(
-            {
-                "name": CHALLENGES[name].title,
-                "score": POINTS * min(best.mark.score, PAR) / PAR,
-                "max_score": POINTS,
-                "status": "passed" if best.mark.passed else "failed",
-                "output": "\n".join(f"{row.file}: {row.remarks}" for row in shown),
-                "output_format": "text",
-            }
-        )
+def as_gradescope(reports: Sequence[Report]) -> str:
+    """Each challenge is a test. The student reads this."""
+    (report,) = reports
+    tests: list[dict[str, Any]] = [
+        {
+            "name": CHALLENGES[row.challenge].title,
+            "score": GRADESCOPE_POINTS * row.mark.points / 100,
+            "max_score": GRADESCOPE_POINTS,
+            "status": "passed" if row.mark.passed else "failed",
+            "output": (f"{row.scheduler.name}: " if row.scheduler else "") + row.public_remarks,
+            "output_format": "text",
+        }
+        for row in report.counting
+    ]
     return json.dumps({"score": sum(test["score"] for test in tests), "tests": tests}, indent=2)
+
+
+def _rows(reports: Sequence[Report]) -> list[Row]:
+    return [row for report in reports for row in report.rows]
+
+
+def _as_dict(row: Row) -> dict[str, Any]:
+    return {
+        "file": row.file,
+        "challenge": row.challenge,
+        "passed": row.mark.passed,
+        "score": row.mark.score,
+        "error": row.error or None,
+        "feedback": row.mark.feedback,
+        "student": row.person.name,
+        "points": row.mark.points,
+        "student_id": row.person.id,
+    }
 
 
 def _yes_or_no(row: Row) -> str:
