@@ -37,6 +37,10 @@ class SchedulerError(InputError):
     def place(self) -> str:
         return f"{self.file}, line {self.line}" if self.line else self.file
 
+    @property
+    def with_place(self) -> str:
+        return f"{self.place}: {self}" if self.place else str(self)
+
 
 def quoted(value: object, most: int = 40) -> str:
     """A user's value for a message: short, on one line, and without control characters."""

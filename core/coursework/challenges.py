@@ -21,6 +21,7 @@ from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
 
+REFERENCE = "first-come"
 FIRST_SEED = 0
 SEEDS = 48  # A mark is taken over this many in a row. With fewer, it would depend on which.
 
@@ -77,7 +78,7 @@ class Challenge:
     scale: Scale
     limits: tuple[Limit, ...] = (Limit(FROZEN, 0, halving=30),)
     kinds: tuple[Mapping[str, Value], ...] = ({},)  # More options, which the seeds take in turn.
-    reference: str = "first-come"
+    reference: str = REFERENCE
 
     @property
     def goal(self) -> str:

@@ -18,12 +18,17 @@ from batchlab.core.results.comparison import Comparison, compare
 LIMITS = replace(PAGE_LIMITS, plain_slot_steps=50_000)
 
 
-def mark(source: SchedulerSource, challenge: Challenge, first_seed: int = FIRST_SEED) -> Mark:
+def mark(
+    source: SchedulerSource,
+    challenge: Challenge,
+    first_seed: int = FIRST_SEED,
+    runner: Callable[..., Comparison] = compare,
+) -> Mark:
     """This runs its code in the caller's own process. What it prints is dropped."""
     source = MarkedSource(source.name, source.text)
 
     def run(seed: int) -> Comparison:
-        return compare(challenge.scenario(source, seed), limits=LIMITS)
+        return runner(challenge.scenario(source, seed), limits=LIMITS)
 
     with (
         open(os.devnull, "w", errors="replace") as nowhere,

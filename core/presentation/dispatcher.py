@@ -90,5 +90,4 @@ def told(error: InputError) -> str:
     """Options go by their labels, and a mistake in a scheduler comes with its file and line."""
     if isinstance(error, OptionError):
         return error.on_screen
-    place = error.place if isinstance(error, SchedulerError) else ""
-    return f"{place}: {error}" if place else str(error)
+    return error.with_place if isinstance(error, SchedulerError) else str(error)

@@ -329,6 +329,7 @@ class Brief(TypedDict):
     title: str
     text: str
     goal: str
+    hints: list[str]
     acted: list[int]  # The numbers of the lines that acted in the step on show.
 
 

@@ -1,26 +1,32 @@
 """What a page calls under Pyodide: an export in place of a server, and the Lab for its code."""
 
 import json
+import signal
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from batchlab.core.coursework.challenges import CHALLENGES
+from batchlab.core.coursework.challenges import CHALLENGES, REFERENCE
 from batchlab.core.coursework.marked_source import MarkedSource
 from batchlab.core.coursework.marking import mark
-from batchlab.core.errors import SchedulerError, TooLargeError
+from batchlab.core.coursework.stuck import Watchdog, line_of_no_progress
+from batchlab.core.errors import InputError, SchedulerError, TooLargeError
 from batchlab.core.inputs.hardware import Model
+from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation.dispatcher import Dispatcher, Message, Reply
 from batchlab.core.presentation.last_run import forget
 from batchlab.core.presentation.own_values import IN_THE_LAB, Own
 from batchlab.core.presentation.state import Exhibit, State
+from batchlab.core.results.comparison import Comparison, compare
 from batchlab.core.results.studies import finish
+from batchlab.core.scenarios.scenario import Scenario
 
 NOTHING_PACKED = '{"scenes": {}, "trace": null, "own": []}'
 
+_IN_THE_EDITOR = "your scheduler"
 _OWN_KINDS = {"scheduler": SchedulerSource, "model": Model}
 
 
@@ -45,21 +51,36 @@ class Standalone(Dispatcher):
             sys.stderr.flush()
 
     def own_for(self, message: Message) -> tuple[Own, ...]:
-        if "code" in message:
-            return (*self.own, Own(IN_THE_LAB, "lab", _source(message["code"])))
-        return self.own
+        """Where the code is None, the reference takes its place, and so has its own scale."""
+        if "code" not in message:
+            return self.own
+        lower = REFERENCE if message["code"] is None else _source(message["code"])
+        return (*self.own, Own(IN_THE_LAB, "lab", lower))
 
     async def on_mark(self, message: Message, reply: Reply) -> None:
-        reply(**asdict(mark(_source(message["code"]), CHALLENGES[message["challenge"]])))
+        """Unlike `grade`, it has only the students' seeds, and so can show where a file stopped."""
+        stopped: list[Scenario] = []
+
+        def run(scenario: Scenario, limits: Limits) -> Comparison:
+            try:
+                return compare(scenario, limits=limits)
+            except InputError:
+                stopped.append(scenario)
+                raise
+
+        result = mark(_source(message["code"]), CHALLENGES[message["challenge"]], runner=run)
+        if stopped:
+            result = replace(result, line=_line(result.error, result.line, stopped[0]))
+        reply(mark=asdict(result) | {"stopped_on": stopped[0].seed if stopped else None})
 
     async def on_show(self, message: Message, reply: Reply) -> None:
-        if "code" in message:
-            await self._show_in_the_lab(message, reply)
-        else:
+        if message.get("code") is None:
             await super().on_show(message, reply)
+        else:
+            await self._show_in_the_lab(message, reply)
 
     async def _show_in_the_lab(self, message: Message, reply: Reply) -> None:
-        """After a mistake the reference is still drawn, beside a starter that the page hides."""
+        """After a mistake the reference is still drawn, above a copy of it that the page hides."""
         if message.get("afresh"):
             forget()  # So that what the code prints is printed again.
         state = self.state_of(message)
@@ -67,11 +88,16 @@ class Standalone(Dispatcher):
             reply(state=state.for_controls(), picture=await self.picture(state))
             return
         except SchedulerError as error:
-            sentence, line = error.sentence, error.line
+            sentence, line = error.sentence, _line(error.sentence, error.line, state.scenario)
         except TooLargeError:
             sentence, line = "The run takes far too many steps; do more in each.", None
-        starter = {name: value for name, value in message.items() if name != "code"}
-        await super().on_show(starter, partial(reply, mistake={"sentence": sentence, "line": line}))
+        mistake = {"sentence": sentence, "line": line}
+        await super().on_show({**message, "code": None}, partial(reply, mistake=mistake))
+
+
+def watch_for_endless_loops() -> None:
+    """For a host that then sends SIGINT many times a second."""
+    signal.signal(signal.SIGINT, Watchdog(_IN_THE_EDITOR))
 
 
 def pack(state: State) -> str:
@@ -86,7 +112,13 @@ def pack(state: State) -> str:
 
 
 def _source(code: str) -> SchedulerSource:
-    return MarkedSource("your scheduler", code)
+    return MarkedSource(_IN_THE_EDITOR, code)
+
+
+def _line(sentence: str, line: int | None, scenario: Scenario) -> int | None:
+    if line or "the run stops" not in sentence:
+        return line
+    return line_of_no_progress(_IN_THE_EDITOR, partial(compare, scenario, limits=PAGE_LIMITS))
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

@@ -2,12 +2,11 @@
 show results as they come and drop it half way."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Protocol, TypeVar
 
-from batchlab.core.errors import InputError
+from batchlab.core.errors import InputError, SchedulerError
 from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.results.saturation import Saturation
@@ -72,6 +71,7 @@ class Study:
     seeds: int = 1
     rows: Results = field(default_factory=dict)
     refused: list[float] = field(default_factory=list)  # At odds with an option, or too large.
+    mistake: SchedulerError | None = None  # The first that a user's scheduler made.
     saturation: tuple[float | None, ...] = ()  # Each side's, in the study of rates.
     planned: int = 1
     tried: int = 0
@@ -107,7 +107,8 @@ class Study:
             variant = self.scenario.replace(**{self.option: value, "seed": 0})
             for task in tasks_for(variant, self.option, self.seeds):
                 rows += await self.run(task)
-        except InputError:
+        except InputError as error:
+            self.note(error)
             return []
         return rows
 
@@ -115,10 +116,15 @@ class Study:
         """In one experiment, unless that is refused: then one for each value finds out which."""
         try:
             return await self.run(_OneSeed(self.scenario, self.option, values))
-        except InputError:
+        except InputError as error:
+            self.note(error)
             if len(values) == 1:
                 return [None]
             return [row for value in values for row in await self._own_rows((value,))]
+
+    def note(self, error: InputError) -> None:
+        if isinstance(error, SchedulerError):
+            self.mistake = self.mistake or error
 
     def _keep(self, value: float, rows: list[SweepRow]) -> None:
         """No rows means that the value was refused."""
@@ -200,8 +206,10 @@ async def _close_in_on_knee(study: Study, target_ms: float) -> None:
 
 
 async def find_saturation(study: Study) -> None:
-    with suppress(InputError):
+    try:
         study.saturation = await study.run(Saturation.of(study.scenario))
+    except InputError as error:
+        study.note(error)
     if highest := max(filter(None, study.saturation), default=0):
         await study.over(float(f"{highest * load:.3g}") for load in _LOADS)
 

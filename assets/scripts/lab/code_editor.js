@@ -13,10 +13,14 @@ const ROLES = ["", "comment", "literal", "keyword"]; // As `split` gives them, i
 export class CodeEditor {
   #letsGo = false; // After Escape, Tab moves the focus as it does elsewhere.
 
-  /** @param {HTMLElement} element @param {{edit: () => void, run: () => void}} handlers */
-  constructor(element, { edit, run }) {
+  /** `wipe` is told before most of the text is deleted or typed over.
+   * @param {HTMLElement} element @param {Record<"edit" | "run" | "wipe", () => void>} handlers */
+  constructor(element, { edit, run, wipe }) {
     this.box = element.querySelector("textarea");
     this.lines = element.querySelector(".lines");
+    this.box.onbeforeinput = () => {
+      if (this.box.selectionEnd - this.box.selectionStart > this.text.length / 2) wipe();
+    };
     this.box.oninput = () => {
       this.#colour();
       edit();

@@ -1,40 +1,88 @@
-// What the Lab keeps in this browser: the code, and the best score on each challenge.
+// What the Lab keeps in this browser: the code for each challenge, and versions to go back to.
 import { textInFile } from "../controls/files.js";
 
 const LAB_KEY = "batchlab.lab";
 const MOST_FILE_BYTES = 200000;
+const MOST_SET_ASIDE = 40; // Versions, besides those that earned a best mark.
 
-/** @typedef {{format: 1, code?: string, best: Record<string, number>}} Kept */
+/** @typedef {{code: string, challenge?: string, why: string, at?: number, points?: number, score?: number}} Version */
+/** `code` is what was typed last. Format 1 had only that and `best`, which are scores and not points.
+ * @typedef {{format: 2, code?: string, best: Record<string, number>, drafts: Record<string, string>, versions: Version[]}} Kept */
 
-/** @type {Kept} Where storage is off, it lasts until a reload. */
-let keptHere = { format: 1, best: {} };
-let isUnsaved = false;
+const unsaved = {}; // Where storage is off or full, work lasts until a reload.
+const written = {}; // By challenge, the draft that this page last stored.
 
-/** @returns {Kept} */
-export function keptWork() {
+/** @param {"localStorage" | "sessionStorage"} storage */
+function read(storage) {
   try {
-    const { code, best } = JSON.parse(localStorage.getItem(LAB_KEY));
-    const stored = {
-      format: 1,
-      code: typeof code === "string" ? code : undefined,
-      best: { ...best },
-    };
-    return isUnsaved ? keptHere : stored;
+    return unsaved[storage] ?? JSON.parse(window[storage].getItem(LAB_KEY)) ?? {};
   } catch {
-    return keptHere;
+    return {};
   }
 }
 
-/** Says whether the browser took it. @param {Partial<Kept>} changes */
-export function keepWork(changes) {
-  keptHere = { ...keptWork(), ...changes };
+/** Says whether the browser took it.
+ * @param {"localStorage" | "sessionStorage"} storage @param {object} value */
+function write(storage, value) {
+  unsaved[storage] = value;
   try {
-    localStorage.setItem(LAB_KEY, JSON.stringify(keptHere));
-    isUnsaved = false;
-  } catch {
-    isUnsaved = true;
-  }
-  return !isUnsaved;
+    window[storage].setItem(LAB_KEY, JSON.stringify(value));
+    delete unsaved[storage];
+  } catch {}
+  return !unsaved[storage];
+}
+
+/** @returns {Kept} */
+export function keptWork() {
+  const { code: stored, best, drafts, versions } = read("localStorage");
+  const code = typeof stored === "string" ? stored : undefined;
+  const ofFormat1 = code ? [{ code, why: "As it was first found" }] : [];
+  return {
+    format: 2,
+    code,
+    best: { ...best },
+    drafts: { ...drafts },
+    versions: Array.isArray(versions) ? versions : ofFormat1,
+  };
+}
+
+/** A tab has its own drafts, through a reload too. A new tab starts from the latest.
+ * @param {string} challenge @returns {string | undefined} */
+export const draftOf = (challenge) =>
+  read("sessionStorage")[challenge] ?? keptWork().drafts[challenge];
+
+/** Says whether the browser took it. @param {string} challenge @param {string} code */
+export function keepDraft(challenge, code) {
+  const stored = keptWork().drafts[challenge];
+  if (stored !== written[challenge] && stored !== code)
+    keepVersion({ code: stored, challenge, why: "From another tab or visit" });
+  written[challenge] = code;
+  write("sessionStorage", { ...read("sessionStorage"), [challenge]: code });
+  const work = keptWork();
+  return write("localStorage", { ...work, code, drafts: { ...work.drafts, [challenge]: code } });
+}
+
+/** The newest comes first. One with points is never dropped. @param {Version} version */
+export function keepVersion(version) {
+  if (!version.code?.trim()) return;
+  const work = keptWork();
+  const others = work.versions.filter(({ code, points }) => points || code !== version.code);
+  let setAside = 0;
+  const versions = [{ ...version, at: Date.now() }, ...others].filter(
+    ({ points }) => points || ++setAside <= MOST_SET_ASIDE,
+  );
+  write("localStorage", { ...work, versions });
+}
+
+/** @param {string} challenge @returns {Version | undefined} */
+export const bestOn = (challenge) =>
+  keptWork().versions.find((each) => each.points && each.challenge === challenge);
+
+/** @param {string} challenge @param {string} code @param {{points: number, score: number}} mark */
+export function keepIfBest(challenge, code, { points, score }) {
+  const best = bestOn(challenge) ?? { points: 0, score: 0 };
+  if ((points - best.points || score - best.score) > 0)
+    keepVersion({ code, challenge, why: `${points} points`, points, score });
 }
 
 /** @param {() => void} handle */

@@ -44,8 +44,8 @@ def warning(study: Study) -> str:
             sentences.append("Where the sides reject different requests, they cannot be compared.")
     if study.refused:
         values = words.listed([option.shown(value) for value in sorted(study.refused)])
-        sentences.append(
-            f"Not run, as too large for the page or at odds with another option: {option.label} "
-            f"at {values}."
-        )
+        why = "Not run, as too large for the page or at odds with another option"
+        sentences.append(f"{'Not finished' if study.mistake else why}: {option.label} at {values}.")
+    if study.mistake:
+        sentences.append(study.mistake.with_place)
     return " ".join(sentences)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from batchlab.core.errors import OptionError
+from batchlab.core.errors import OptionError, SchedulerError
 from batchlab.core.presentation.charts import omissions, seeds, tradeoffs
 from batchlab.core.presentation.charts.capacity import capacity_chart, capacity_sentence
 from batchlab.core.presentation.charts.roofline import roofline, steps_past_the_ridge
@@ -63,12 +63,12 @@ class Inquiry:
         elif settings.question == "capacity":
             try:
                 capacity = Capacity(scenario, self._run)
-            except OptionError as error:
-                unanswered = _unanswered("capacity", ("capacity",), error.on_screen, scenario)
+                self.picture = lambda: _of_capacity(capacity)
+                await capacity.run()
+            except (OptionError, SchedulerError) as error:
+                why = error.on_screen if isinstance(error, OptionError) else error.with_place
+                unanswered = _unanswered("capacity", ("capacity",), why, scenario)
                 self.picture = lambda: unanswered
-                return
-            self.picture = lambda: _of_capacity(capacity)
-            await capacity.run()
 
 
 def _unanswered(question: str, charts: Iterable[str], why: str, scenario: Scenario) -> Picture:
@@ -130,7 +130,7 @@ def study_charts(name: str, study: Study, settings: Settings) -> Charts:
 
 
 def _why_empty(study: Study) -> str:
-    if study.tried:
+    if study.tried or study.mistake:
         return f"There is nothing to draw. {omissions.warning(study)}"
     return "Too few requests run to show at what rate the queue grows."
 

@@ -27,6 +27,7 @@ def lab(comparison: Comparison, settings: Settings) -> Picture:
             file = run.scheduler.__code__.co_filename
             acted = sorted({call.line for call in explanation.calls if call.file == file})
     picture["challenge"] = {
-        "title": challenge.title, "text": challenge.brief, "goal": challenge.goal, "acted": acted,
+        "title": challenge.title, "text": challenge.brief, "goal": challenge.goal,
+        "hints": list(challenge.hints), "acted": acted,
     }  # fmt: skip
     return picture
