@@ -139,7 +139,7 @@ _IN_ORDER = (
          "slots": 8, "chunk": 0, "token_budget": 192},
         Scale(TTFT, zero=530, goal=385, par=279, reference=475.9, ideal=240.2,
               ideal_of=ideal_ttft_ms),
-        (Limit(LONGEST_TTFT, 200, halving=650, is_above_reference=True), Limit(FROZEN, 0, 30)),
+        (Limit(LONGEST_TTFT, 200, halving=700, is_above_reference=True), Limit(FROZEN, 0, 30)),
     ),
     Challenge(
         "memory", "Tight memory",
@@ -152,7 +152,7 @@ _IN_ORDER = (
          "Admit a request only if that leaves some blocks for each running answer to grow into.",
          "How many? You cannot see an answer's length, but you can note how long the finished ones "
          "were. One that is nearly that long will soon give its blocks back."),
-        {"rate": 0, "spread": 0.3, "slots": 64, "chunk": 0, "token_budget": 192, "kv_blocks": 64},
+        {"rate": 0, "spread": 0.3, "slots": 32, "chunk": 0, "token_budget": 192, "kv_blocks": 64},
         Scale(LATENCY, zero=1500, goal=1080, par=905, reference=865.4),
         (Limit(FROZEN, 6, halving=36),),
         kinds=({"requests": 80, "prompt_mean": 16, "output_mean": 24},
