@@ -134,7 +134,8 @@ def _summary(
     from batchlab.app.grading import out_folder, pages
 
     people = [report.person for report in reports]
-    yield f"Marked {sum(each.is_marked for each in reports):,} of {counted(len(people), 'student')}."
+    marked = sum(each.is_marked for each in reports)
+    yield f"Marked {marked:,} of {counted(len(people), 'student')}."
     for heading, names in {
         "Nothing handed in": [p.label for p in people if not p.submission and not p.doubt],
         "No scheduler found": [

@@ -98,7 +98,7 @@ def _has_names(cells: list[str]) -> bool:
 def _has_ids(cells: list[str]) -> bool:
     known = [cells[at] for at in columns_of(cells, "id", "login")]
     is_alone = known == [*filter(None, cells)] != [] and not is_like("also_a_name", known[0])
-    return len(known) > 1 or is_alone
+    return len(known) > 1 or is_alone or bool(known and columns_of(cells, "status"))
 
 
 def _listed_names(lines: list[str], skip: int, notes: list[str]) -> Iterator[Entry]:

@@ -60,7 +60,7 @@ def from_pasted(text: str) -> str:
             raise FileError("its HTML is damaged") from None
         text = reader.text
     text = text.replace("\xa0", " ")
-    if _statements(text):
+    if _statements(text) and not re.search(r"(?m)^\w+(, \w+)*$", text):  # "Thanks" is Python too.
         return text
     code: list[str] = []
     is_defined = False

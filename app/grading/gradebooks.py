@@ -86,11 +86,11 @@ def for_moodle(reports: Sequence[Report]) -> bytes:
 def note_on(report: Report) -> str:
     """What was marked, and the reason for each 0."""
     if not (report.is_marked and report.person.submission):
-        return report.rows[0].public_remarks
+        return report.rows[0].remarks
     zeros = defaultdict(list)
     for row in report.counting:
         if not row.mark.points:
-            zeros[row.public_remarks].append(row.challenge)
+            zeros[row.remarks].append(row.challenge)
     reasons = (f"{', '.join(challenges)}: {reason}" for reason, challenges in zeros.items())
     return " ".join((*report.person.submission.work.notes, *reasons))
 

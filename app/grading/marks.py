@@ -1,7 +1,6 @@
 """Each person's marks. A file that several handed in is marked once."""
 
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,7 +14,6 @@ from batchlab.core.traces.text import printable
 NOTHING = "Nothing was handed in."
 UNDECIDED = "There is no mark yet, since it is not certain which submission is this student's."
 
-_SEED = re.compile(r"\b(seeds?) \d(,?\d)*( to \d(,?\d)*)?", re.IGNORECASE)
 _SECRET_SEEDS = range(10**9, 4 * 10**9)  # Far from the students', and too many to try.
 
 
@@ -40,11 +38,6 @@ class Row(NamedTuple):
     @property
     def remarks(self) -> str:
         return printable(f"{self.error} {self.mark.feedback}".strip())
-
-    @property
-    def public_remarks(self) -> str:
-        """What a student may read."""
-        return _SEED.sub(lambda m: "the marking seeds" if m[3] else "a marking seed", self.remarks)
 
 
 @dataclass(frozen=True)

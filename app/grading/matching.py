@@ -10,6 +10,7 @@ from batchlab.app.course.roster_terms import columns_of
 from batchlab.app.grading.files import NAMES
 from batchlab.app.grading.submissions import CLASSROOM, Submission
 from batchlab.core.coursework.homework import plain_text
+from batchlab.core.errors import InputError, quoted
 from batchlab.core.traces.tables import column_key
 from batchlab.core.words import listed
 
@@ -58,6 +59,12 @@ def people_of(submissions: Sequence[Submission], roster: Roster | None) -> list[
         for person in found:
             person.doubt = f"{person.doubt} The submission {stranger.label} may be theirs.".strip()
         strangers.append(stranger)
+    if len(strangers) > 2 and not any(each.submission or each.doubt for each in people):
+        example = quoted(strangers[0].label)
+        raise InputError(
+            f"No submission is from anyone on the roster; one is from {example}. "
+            f"Give the course system's own export of this class, or leave --roster out."
+        )
     return people + strangers
 
 

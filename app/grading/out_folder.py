@@ -1,4 +1,4 @@
-"""The folder that `--out` names. It remembers its seed, and which of its files were written here."""
+"""The folder that `--out` names. It remembers its seed, and which files in it are its own."""
 
 import hashlib
 import json

@@ -48,7 +48,7 @@ def as_gradescope(reports: Sequence[Report]) -> str:
             "score": GRADESCOPE_POINTS * row.mark.points / 100,
             "max_score": GRADESCOPE_POINTS,
             "status": "passed" if row.mark.passed else "failed",
-            "output": (f"{row.scheduler.name}: " if row.scheduler else "") + row.public_remarks,
+            "output": (f"{row.scheduler.name}: " if row.scheduler else "") + row.remarks,
             "output_format": "text",
         }
         for row in report.counting

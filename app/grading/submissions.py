@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from batchlab.core.words import listed
 
 CLASSROOM = "GitHub Classroom"
 _SYSTEMS = {name: re.compile(pattern) for name, pattern in NAMES["systems"].items()}
+_PAPERWORK = re.compile(NAMES["paperwork"])
+_MOST_WRAPPERS = 5
 _SUFFIXES = re.compile(r"([ _-]+scheduler)?(\.py)?\.\w+$", re.IGNORECASE)
 
 Entries = dict[str, list[File]]  # By the name of the file or folder at the top.
@@ -42,10 +44,11 @@ def read_submissions(
     is_one_student: bool = False,
 ) -> list[Submission]:
     """One that cannot be read comes with the reason, since the others must still be marked."""
+    paths = [*dict.fromkeys(path for name in names for path in paths_of(name))]
     with ExitStack() as open_zips:
-        reader = _Reader(open_zips, {*map(os.path.realpath, left_out)}, encoding, is_one_student)
-        for path in dict.fromkeys(path for name in names for path in paths_of(name)):
-            reader.add(path)
+        reader = _Reader(paths, open_zips, {*map(os.path.realpath, left_out)}, encoding)
+        for path in paths:
+            (reader.add_to_the_only_student if is_one_student else reader.add)(path)
         submissions = reader.finished()
     if reader.paperwork:
         notes.append(f"Took {listed([*map(quoted, reader.paperwork)])} for no one's submission.")
@@ -60,20 +63,21 @@ def paths_of(name: str) -> list[str]:
 
 class _Reader:
     def __init__(
-        self, open_zips: ExitStack, left_out: set[str], encoding: str | None, is_one_student: bool
+        self, paths: list[str], open_zips: ExitStack, left_out: set[str], encoding: str | None
     ) -> None:
         self._open_zips, self._left_out, self._encoding = open_zips, left_out, encoding
-        self._is_one_student = is_one_student
+        self._has_several = len(paths) > 1  # As when a shell has put the students in place of a *.
+        self._prefix = _shared_prefix([*map(_name_of, paths)], "-")
         self._by_owner: dict[tuple[str, ...], Submission] = {}
         self.paperwork: list[str] = []
 
+    def add_to_the_only_student(self, path: str) -> None:
+        files = in_folder(path) if os.path.isdir(path) else [on_disk(path)]
+        self._of(("",), _stem(_name_of(path)), path).files += files
+
     def add(self, path: str) -> None:
-        file, name = on_disk(path), os.path.basename(os.path.abspath(path))
-        is_folder = os.path.isdir(path)
-        if self._is_one_student:
-            files = in_folder(path) if is_folder else [file]
-            self._of(("",), _stem(name), path).files += files
-        elif is_folder:
+        file, name = on_disk(path), _name_of(path)
+        if os.path.isdir(path):
             self._add_folder(name, path, in_folder(path, self._left_out))
         elif system := _system_of([name]):
             self._add_named(system, name, [replace(file, parts=(name,))])
@@ -85,9 +89,11 @@ class _Reader:
 
     def finished(self) -> list[Submission]:
         owners = {key[1]: each for key, each in self._by_owner.items() if key[0] == "Blackboard"}
-        title = os.path.commonprefix([*owners]).rpartition("_")[0]
+        title = _shared_prefix(owners, "_")
         for owner, each in owners.items():
-            each.id = each.id or printable(owner.removeprefix(f"{title}_"))
+            each.id = each.id or printable(
+                owner.removeprefix(title or owner.rpartition("_")[0] + "_")
+            )
         for each in self._by_owner.values():
             each.name = each.name or each.id
             if not (each.work.schedulers or each.work.notes):
@@ -108,26 +114,41 @@ class _Reader:
             self._add_named(system, name, [replace(f, parts=(name, *f.parts)) for f in files])
             return
         names, entries = [name], _entries(files)
-        # A download is often wrapped in a folder, or in a second zip.
-        while len(names) < 8 and len(inner := self._unwrapped(entries)):
-            names += [_stem(top) if entries[top][0].is_zip else top for top in entries][:1]
-            entries = inner
+        while len(names) < _MOST_WRAPPERS and (wrapped := self._unwrapped(entries, names[-1])):
+            names.append(wrapped[0])
+            entries = wrapped[1]
         if system := _system_of(entries):
             for top in [top for top in entries if _SYSTEMS[system].fullmatch(top)]:
                 self._add_named(system, top, entries.pop(top))
-        elif not entries or _is_one_students(entries):
-            own = names[0] if path.lower().endswith(".zip") else names[:2][-1]
-            self._of(("", path), own, path).files += [f for each in entries.values() for f in each]
+        elif self._is_one_students(entries):
+            is_own_name = self._has_several or path.lower().endswith(".zip")
+            submission = self._of(("", path), names[0] if is_own_name else names[:2][-1], path)
+            submission.files += [file for each in entries.values() for file in each]
+            _note_login(submission, self._prefix)
             return
         self._add_others(entries, path, names[-1])
 
-    def _unwrapped(self, entries: Entries) -> Entries:
-        tops = [top for top in entries if not re.fullmatch(NAMES["paperwork"], top)]
-        if len(tops) != 1 or _system_of(tops):
-            return {}
-        files = entries[tops[0]]
-        is_zip = files[0].is_zip and len(files[0].parts) == 1
-        return _entries(self._unzipped(files[0]) if is_zip else _inside(files))
+    def _unwrapped(self, entries: Entries, folder: str) -> tuple[str, Entries] | None:
+        """A download is often wrapped in a folder, or in a second zip."""
+        top, *others = [top for top in entries if not _PAPERWORK.fullmatch(top)] or [""]
+        if others or not top or _system_of([top]) or _slug_prefix(folder, [top]):
+            return None
+        first, *_ = files = entries[top]
+        if first.is_zip and not first.parts[1:]:
+            with suppress(InputError) if self._has_several else nullcontext():
+                return _stem(top), _entries(self._unzipped(first))
+        inner = _entries(_inside(files))
+        return (top, inner) if inner else None
+
+    def _is_one_students(self, entries: Entries) -> bool:
+        """Whether these are one student's files, rather than a file or a folder for each."""
+        tops = [top for top, files in entries.items() if not files[0].parts[1:]]
+        has_own = any(top.lower().startswith("scheduler.") for top in tops)
+        if not entries or not (has_own or (self._has_several and tops)):
+            return not entries
+        others = (files for top, files in entries.items() if "scheduler" not in top.lower())
+        holders = sum(bool(work_in(files).schedulers) for files in others)
+        return holders <= (1 if self._has_several else 0)
 
     def _add_named(self, system: str, top: str, files: list[File]) -> None:
         match = _SYSTEMS[system].fullmatch(top)
@@ -147,20 +168,18 @@ class _Reader:
 
     def _add_others(self, entries: Entries, path: str, folder: str) -> None:
         """Each file or folder is a student's, and is named after them."""
-        prefix = _assignment_prefix(entries, folder)
+        prefix = _slug_prefix(folder, entries) or _shared_prefix(entries, "-")
         for top, files in entries.items():
             is_file = len(files[0].parts) == 1
-            if is_file and re.fullmatch(NAMES["paperwork"], top):
+            if is_file and _PAPERWORK.fullmatch(top):
                 self.paperwork.append(top)
-            elif len(inner := self._download_in(files)):
+            elif inner := self._download_in(files):
                 self._add_folder(top, files[0].path, inner)
             else:
                 name = _stem(top) if is_file else top
                 submission = self._of(("", path, name), name, files[0].path)
                 submission.files += files if is_file else _inside(files)
-                login = top.removeprefix(prefix)
-                if not is_file and login != top and not login.isdecimal():
-                    submission.id, submission.system = printable(login), CLASSROOM
+                _note_login(submission, "" if is_file else prefix)
 
     def _download_in(self, files: list[File]) -> list[File]:
         """One of several downloads, as for the sections of a course. A student's zip is none."""
@@ -184,17 +203,13 @@ def _inside(files: Iterable[File]) -> Iterator[File]:
 
 
 def _system_of(names: Collection[str]) -> str:
-    """The one that gave most of these names, if any did."""
-    names = [
-        name
-        for name in names
-        if any(p.fullmatch(name) for p in _SYSTEMS.values())
-        or not re.fullmatch(NAMES["paperwork"], name)
-    ]
-    counts = {system: sum(map(bool, map(p.fullmatch, names))) for system, p in _SYSTEMS.items()}
-    return next(
-        (system for system, count in counts.items() if count and 2 * count >= len(names)), ""
-    )
+    """The one that gave at least half of these names, if any did."""
+    for system, pattern in _SYSTEMS.items():
+        others = [name for name in names if not pattern.fullmatch(name)]
+        named = len(names) - len(others)
+        if named and named >= sum(not _PAPERWORK.fullmatch(name) for name in others):
+            return system
+    return ""
 
 
 def _is_download(files: list[File]) -> bool:
@@ -203,19 +218,22 @@ def _is_download(files: list[File]) -> bool:
     return all(matches) and len({match["owner"] for match in matches if match}) > 1
 
 
-def _is_one_students(entries: Entries) -> bool:
-    """It has a scheduler's file at its top, and nothing that could be another student's."""
-    own = [t for t, f in entries.items() if re.match(r"(?i)scheduler\.", t) and not f[0].parts[1:]]
-    others = (files for top, files in entries.items() if "scheduler" not in top.lower())
-    return bool(own) and not any(work_in(files).schedulers for files in others)
+def _slug_prefix(folder: str, names: Collection[str]) -> str:
+    """GitHub Classroom clones lab-2-alovelace into lab-2-submissions."""
+    prefix = folder.removesuffix("submissions")
+    return prefix if prefix.endswith("-") and any(n.startswith(prefix) for n in names) else ""
 
 
-def _assignment_prefix(entries: Entries, folder: str) -> str:
-    """GitHub Classroom clones lab-2-alovelace into lab-2-submissions, which may be renamed."""
-    prefixes = Counter(top[: dash.end()] for top in entries for dash in re.finditer("-", top))
-    if (named := folder.removesuffix("submissions")) in prefixes:
-        return named
-    shared = (prefix for prefix, count in prefixes.items() if 2 * count > max(len(entries), 2))
+def _note_login(submission: Submission, prefix: str) -> None:
+    login = submission.name.removeprefix(prefix)
+    if login != submission.name and not login.isdecimal():
+        submission.id, submission.system = login, CLASSROOM
+
+
+def _shared_prefix(names: Collection[str], last: str) -> str:
+    """The longest that ends in this letter, and that most of the names and at least two have."""
+    prefixes = Counter(name[: at.end()] for name in names for at in re.finditer(last, name))
+    shared = (prefix for prefix, count in prefixes.items() if 2 * count > max(len(names), 2))
     return max(shared, key=len, default="")
 
 
@@ -225,6 +243,10 @@ def _read_receipt(file: File, submission: Submission) -> None:
         first = source_text(stream).partition("\n")[0][:500]
         if match := re.match(r"[^:：]+[:：](.*)\((.+)\)", first):
             submission.name, submission.id = (printable(part.strip()) for part in match.groups())
+
+
+def _name_of(path: str) -> str:
+    return os.path.basename(os.path.abspath(path))
 
 
 def _stem(name: str) -> str:
