@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
     if args.form == "gradescope" and args.roster is not None:
         raise InputError("--gradescope is for one student's files, and takes no --roster.")
     out = None if args.out is None else OutFolder(args.out)
-    people = _people(args, out and out.path)
+    people = _people(args, out.path if out else None)
     if seed is None and out:
         seed = marks.secret_seed(people) if out.seed is None else out.seed
     seed = FIRST_SEED if seed is None else seed

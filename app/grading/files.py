@@ -64,7 +64,7 @@ def in_folder(folder: str, left_out: Collection[str] = ()) -> list[File]:
     """`left_out` has real paths."""
     found, real = [], os.path.realpath(folder)
     with text.naming(folder):
-        to_visit = [((), os.listdir(folder))]
+        to_visit = [(tuple[str, ...](), os.listdir(folder))]
     while to_visit:
         above, names = to_visit.pop()
         for name in names:

@@ -97,7 +97,7 @@ class _Index:
                     self._by_cell[column, key].append(person)
 
     def candidates(self, submissions: Sequence[Submission]) -> dict[Submission, list[Person]]:
-        found = {}
+        found: dict[Submission, list[Person]] = {}
         for system in {each.system for each in submissions}:
             own = [each for each in submissions if each.system == system]
             columns = self._columns_with_ids(system, own)

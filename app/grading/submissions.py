@@ -67,7 +67,7 @@ class _Reader:
     ) -> None:
         self._open_zips, self._left_out, self._encoding = open_zips, left_out, encoding
         self._has_several = len(paths) > 1  # As when a shell has put the students in place of a *.
-        self._prefix = _shared_prefix([*map(_name_of, paths)], "-")
+        self._prefix = _clones_prefix(_name_of(os.path.dirname(paths[0])), [*map(_name_of, paths)])
         self._by_owner: dict[tuple[str, ...], Submission] = {}
         self.paperwork: list[str] = []
 
@@ -131,7 +131,7 @@ class _Reader:
     def _unwrapped(self, entries: Entries, folder: str) -> tuple[str, Entries] | None:
         """A download is often wrapped in a folder, or in a second zip."""
         top, *others = [top for top in entries if not _PAPERWORK.fullmatch(top)] or [""]
-        if others or not top or _system_of([top]) or _slug_prefix(folder, [top]):
+        if others or not top or _system_of([top]) or _clones_prefix(folder, [top]):
             return None
         first, *_ = files = entries[top]
         if first.is_zip and not first.parts[1:]:
@@ -168,7 +168,7 @@ class _Reader:
 
     def _add_others(self, entries: Entries, path: str, folder: str) -> None:
         """Each file or folder is a student's, and is named after them."""
-        prefix = _slug_prefix(folder, entries) or _shared_prefix(entries, "-")
+        prefix = _clones_prefix(folder, entries)
         for top, files in entries.items():
             is_file = len(files[0].parts) == 1
             if is_file and _PAPERWORK.fullmatch(top):
@@ -218,10 +218,11 @@ def _is_download(files: list[File]) -> bool:
     return all(matches) and len({match["owner"] for match in matches if match}) > 1
 
 
-def _slug_prefix(folder: str, names: Collection[str]) -> str:
-    """GitHub Classroom clones lab-2-alovelace into lab-2-submissions."""
+def _clones_prefix(folder: str, names: Collection[str]) -> str:
+    """GitHub Classroom clones lab-2-alovelace into lab-2-submissions, which may be renamed."""
     prefix = folder.removesuffix("submissions")
-    return prefix if prefix.endswith("-") and any(n.startswith(prefix) for n in names) else ""
+    is_named = prefix.endswith("-") and any(name.startswith(prefix) for name in names)
+    return prefix if is_named else _shared_prefix(names, "-")
 
 
 def _note_login(submission: Submission, prefix: str) -> None:
@@ -232,7 +233,7 @@ def _note_login(submission: Submission, prefix: str) -> None:
 
 def _shared_prefix(names: Collection[str], last: str) -> str:
     """The longest that ends in this letter, and that most of the names and at least two have."""
-    prefixes = Counter(name[: at.end()] for name in names for at in re.finditer(last, name))
+    prefixes = Counter[str](name[: at.end()] for name in names for at in re.finditer(last, name))
     shared = (prefix for prefix, count in prefixes.items() if 2 * count > max(len(names), 2))
     return max(shared, key=len, default="")
 
