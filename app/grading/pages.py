@@ -10,13 +10,14 @@ from batchlab.app.grading.marks import Report
 from batchlab.app.grading.schedulers import Kind
 from batchlab.core import words
 from batchlab.core.coursework.challenges import CHALLENGES
+from batchlab.core.coursework.scoring import GOAL_POINTS
 
 MOST_BEST = 10
 BEST_SHARE = 0.25  # In a small class, the best ten would be everyone.
 
 
 def feedback_page(report: Report) -> bytes:
-    return _page("feedback.html", report=report, person=report.person)
+    return _page("feedback.html", report=report, person=report.person, goal_points=GOAL_POINTS)
 
 
 def class_page(reports: Sequence[Report]) -> bytes:
