@@ -10,6 +10,7 @@ from batchlab.app.course.roster_terms import columns_of
 from batchlab.app.grading.files import NAMES
 from batchlab.app.grading.submissions import CLASSROOM, Submission
 from batchlab.core.coursework.homework import plain_text
+from batchlab.core.errors import InputError, quoted
 from batchlab.core.traces.tables import column_key
 from batchlab.core.words import listed
 
@@ -58,6 +59,12 @@ def people_of(submissions: Sequence[Submission], roster: Roster | None) -> list[
         for person in found:
             person.doubt = f"{person.doubt} The submission {stranger.label} may be theirs.".strip()
         strangers.append(stranger)
+    if len(strangers) > 2 and not any(each.submission or each.doubt for each in people):
+        example = quoted(strangers[0].label)
+        raise InputError(
+            f"No submission is from anyone on the roster; one is from {example}. "
+            f"Give the course system's own export of this class, or leave --roster out."
+        )
     return people + strangers
 
 
@@ -90,7 +97,7 @@ class _Index:
                     self._by_cell[column, key].append(person)
 
     def candidates(self, submissions: Sequence[Submission]) -> dict[Submission, list[Person]]:
-        found = {}
+        found: dict[Submission, list[Person]] = {}
         for system in {each.system for each in submissions}:
             own = [each for each in submissions if each.system == system]
             columns = self._columns_with_ids(system, own)
