@@ -6,6 +6,7 @@ from string import Template
 from batchlab.app import resources
 from batchlab.core import words
 from batchlab.core.coursework.challenges import CHALLENGES, FIRST_SEED, SEEDS, STARTER, Challenge
+from batchlab.core.coursework.scoring import GOAL_POINTS
 
 STARTER_FILE = "scheduler.py"
 HANDOUT_FILE = "handout.md"
@@ -14,7 +15,8 @@ HANDOUT_FILE = "handout.md"
 def lab_files() -> dict[str, str]:
     template = resources.read("lab", HANDOUT_FILE)
     sections = (_section(number, each) for number, each in enumerate(CHALLENGES.values(), 1))
-    handout = Template(template).substitute(challenges="\n\n".join(sections), seeds=SEEDS)
+    facts = {"seeds": SEEDS, "goal_points": GOAL_POINTS}
+    handout = Template(template).substitute(facts, challenges="\n\n".join(sections))
     return {STARTER_FILE: STARTER, HANDOUT_FILE: handout}
 
 

@@ -21,7 +21,6 @@ from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
 
-REFERENCE = "first-come"
 FIRST_SEED = 0
 SEEDS = 48  # A mark is taken over this many in a row. With fewer, it would depend on which.
 
@@ -78,7 +77,7 @@ class Challenge:
     scale: Scale
     limits: tuple[Limit, ...] = (Limit(FROZEN, 0, halving=30),)
     kinds: tuple[Mapping[str, Value], ...] = ({},)  # More options, which the seeds take in turn.
-    reference: str = REFERENCE
+    reference: str = "first-come"
 
     @property
     def goal(self) -> str:
@@ -153,7 +152,7 @@ _IN_ORDER = (
          "How many? You cannot see an answer's length, but you can note how long the finished ones "
          "were. One that is nearly that long will soon give its blocks back."),
         {"rate": 0, "spread": 0.3, "slots": 32, "chunk": 0, "token_budget": 192, "kv_blocks": 64},
-        Scale(LATENCY, zero=1500, goal=1080, par=905, reference=865.4),
+        Scale(LATENCY, zero=1500, goal=1080, par=905, reference=866.8),
         (Limit(FROZEN, 6, halving=36),),
         kinds=({"requests": 80, "prompt_mean": 16, "output_mean": 24},
                {"requests": 40, "prompt_mean": 48, "output_mean": 72}),

@@ -9,7 +9,7 @@ from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
-from batchlab.core.errors import InputError, SchedulerError
+from batchlab.core.errors import InputError, TimeUpError
 from batchlab.core.simulator.step import Step
 
 
@@ -26,7 +26,7 @@ class Watchdog:
         ages = [now - since for since in self._since.values()]
         # It waits a little for the loop's own line, since a function that it calls is not to blame.
         if ages and (ages[0] > self._most_s or ages[-1] > 2 * self._most_s):
-            raise SchedulerError(
+            raise TimeUpError(
                 f"One call ran for over {self._most_s:g} s; look for a loop that never ends."
             )
 

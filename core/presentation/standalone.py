@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from batchlab.core.coursework.challenges import CHALLENGES, REFERENCE
+from batchlab.core.coursework.challenges import CHALLENGES
 from batchlab.core.coursework.marked_source import MarkedSource
 from batchlab.core.coursework.marking import mark
 from batchlab.core.coursework.stuck import Watchdog, line_of_no_progress
@@ -51,10 +51,11 @@ class Standalone(Dispatcher):
             sys.stderr.flush()
 
     def own_for(self, message: Message) -> tuple[Own, ...]:
-        """Where the code is None, the reference takes its place, and so has its own scale."""
+        """Where the code is None, the engine's rule takes its place. That is the reference's too,
+        which so has its own scale."""
         if "code" not in message:
             return self.own
-        lower = REFERENCE if message["code"] is None else _source(message["code"])
+        lower = "engine" if message["code"] is None else _source(message["code"])
         return (*self.own, Own(IN_THE_LAB, "lab", lower))
 
     async def on_mark(self, message: Message, reply: Reply) -> None:

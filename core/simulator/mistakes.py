@@ -6,7 +6,7 @@ import re
 import traceback
 from types import FrameType
 
-from batchlab.core.errors import SchedulerError
+from batchlab.core.errors import SchedulerError, TimeUpError
 from batchlab.core.simulator.step import Request, Step
 
 LONGEST_MESSAGE = 200
@@ -25,7 +25,8 @@ def failure(error: BaseException, name: str, file: str, when: str) -> SchedulerE
     else:
         sentence = f"{when}, {_what_happened(error, frames[-1][0] if frames else None)}"
     text = "".join(traceback.StackSummary.from_list(shown).format())
-    return SchedulerError(sentence, name, frames[-1][1] if frames else None, text)
+    kind = TimeUpError if isinstance(error, TimeUpError) else SchedulerError
+    return kind(sentence, name, frames[-1][1] if frames else None, text)
 
 
 def unreadable(error: SyntaxError, name: str, source: str) -> SchedulerError:

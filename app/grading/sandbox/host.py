@@ -9,7 +9,7 @@ from wasmtime import WasmtimeError
 from batchlab.app.grading.sandbox.instance import Instance
 from batchlab.core.coursework.challenges import FIRST_SEED, Challenge
 from batchlab.core.coursework.marking import LIMITS
-from batchlab.core.errors import SchedulerError
+from batchlab.core.errors import SchedulerError, TimeUpError
 from batchlab.core.inputs.options import SIDE_OPTIONS
 from batchlab.core.results.comparison import Comparison, compare
 from batchlab.core.simulator.step import Request, Step
@@ -84,13 +84,14 @@ class SandboxedFile:
         return replica.now_ns, finished, arrivals
 
     def _ask(self, *message: object) -> Any:
+        kind = SchedulerError
         try:
             reply = self._instance.ask(*message)
         except _NO_REPLY as error:
-            reply = self._why_stopped(str(error), message)
+            reply, kind = self._why_stopped(str(error), message), TimeUpError
         if isinstance(reply, dict):
             sentence, line = str(reply.get("sentence"))[:_LONGEST_SENTENCE], reply.get("line")
-            self._mistake = SchedulerError(
+            self._mistake = kind(
                 "".join(filter(str.isprintable, sentence)) or _CRASHED,
                 line=int(line) if line and line in range(self._text.count("\n") + 2) else None,
             )

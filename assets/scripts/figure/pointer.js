@@ -33,7 +33,7 @@ export function wirePointer(app) {
   }
 
   /** @param {number | undefined} request */
-  function light(request) {
+  function light(request = app.lab.worstRequest) {
     const isLit = (spot) => request != null && spot.request === request;
     for (const stage of app.stages.values()) stage.light(isLit);
   }

@@ -29,6 +29,7 @@ export class Lab {
   #saved = null; // The code that Save last gave.
   #hints = 0; // How many have been asked for.
   #newestId = 0;
+  worstRequest; // It stays outlined while the pointer is on no other.
 
   /** @param {import("../app.js").App} app */
   constructor(app) {
@@ -100,6 +101,7 @@ export class Lab {
   #open() {
     const element = this.#find(".code");
     [this.#ran, this.#mistake, this.#challenge, this.#isLocal] = [null, null, null, false];
+    this.worstRequest = undefined;
     this.#editor =
       element &&
       new CodeEditor(element, {
@@ -240,7 +242,9 @@ export class Lab {
     const hasFailed = Boolean(this.#mistake && !this.#mistake.isUnloaded);
     const wrong =
       this.#mistake ?? (mark?.error && { ...mark, sentence: mark.error, code: this.#ran });
-    this.#find(".lab").classList.toggle("failed", hasFailed);
+    const { classList } = this.#find(".lab");
+    if (classList.contains("failed") !== classList.toggle("failed", hasFailed))
+      stages.get("a").refit(); // It takes over the time axis, or gives it back.
     const alert = this.#find("[data-mistake]");
     alert.hidden = !wrong;
     setText(alert, wrong ? told(wrong.sentence, wrong.line) : "");
@@ -260,9 +264,10 @@ export class Lab {
     worst.hidden =
       hasFailed || mark?.passed || (mark?.stopped_on ?? mark?.worst_seed ?? null) === null;
     setText(worst, mark?.error ? "Show me that run" : "Show me the worst request");
+    this.worstRequest = isAtWorst ? mark.worst_request : undefined;
     if (isAtWorst)
       for (const stage of stages.values())
-        stage.light((spot) => spot.request === mark.worst_request);
+        stage.light((spot) => spot.request === this.worstRequest);
 
     const { hints } = picture.challenge;
     const hint = hints[this.#hints - 1];

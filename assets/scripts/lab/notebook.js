@@ -82,7 +82,7 @@ export const bestOn = (challenge) =>
 export function keepIfBest(challenge, code, { points, score }) {
   const best = bestOn(challenge) ?? { points: 0, score: 0 };
   if ((points - best.points || score - best.score) > 0)
-    keepVersion({ code, challenge, why: `${points} points`, points, score });
+    keepVersion({ code, challenge, why: `${points} of 100`, points, score });
 }
 
 /** @param {() => void} handle */

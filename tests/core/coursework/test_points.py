@@ -81,6 +81,27 @@ def test_a_trick_earns_less_than_meeting_the_goal(challenge, source):
     assert result.points < GOAL_POINTS
 
 
+@pytest.mark.parametrize("name", ["batch", "smooth", "memory"])
+def test_starving_one_request_never_pays(name):
+    challenge, is_alone = CHALLENGES[name], "len(step.running) + len(step.waiting) == 1"
+    fair = scheduler(192, headroom=2)
+    unfair = scheduler(192, "request.id == 1", 2, holds_back=f"request.id == 1 and not {is_alone}")
+    points = [judged(challenge, runs_of(s, challenge, 0, 12)).points for s in (unfair, fair)]
+    assert points[0] < points[1]
+
+
+def test_a_rare_mistake_costs_only_its_own_runs():
+    challenge = CHALLENGES["batch"]
+    rare = "def schedule(step):\n    assert step.now_ms or step.waiting[0].prompt_tokens < 300\n"
+    source = SchedulerSource("mine.py", scheduler().text.replace("def schedule(step):\n", rare))
+    firsts = [run.traffic.prompt_tokens[0] for run in runs_of("engine", challenge, 0, SEEDS)]
+    stops = [seed for seed, tokens in enumerate(firsts) if tokens >= 300]
+    result = mark(source, challenge)
+    assert (result.passed, result.score, result.line) == (False, 0, 3)
+    assert result.feedback.startswith(f"It stopped on seed {stops[0]}.")
+    assert result.points == pytest.approx(100 * (1 - len(stops) / SEEDS), abs=2)
+
+
 @pytest.mark.parametrize(
     ("name", "gamer", "victim", "token"),
     [("smooth", "freezes one answer", 0, "next"), ("order", "starves one request", 3, "first")],
