@@ -1,4 +1,5 @@
 // What the Lab keeps in this browser: the code for each challenge, and versions to go back to.
+import { recall, remember } from "../connection/memory.js";
 import { textInFile } from "../controls/files.js";
 
 const LAB_KEY = "batchlab.lab";
@@ -9,32 +10,31 @@ const MOST_SET_ASIDE = 40; // Versions, besides those that earned a best mark.
 /** `code` is what was typed last. Format 1 had only that and `best`, which are scores and not points.
  * @typedef {{format: 2, code?: string, best: Record<string, number>, drafts: Record<string, string>, versions: Version[]}} Kept */
 
-const unsaved = {}; // Where storage is off or full, work lasts until a reload.
 const written = {}; // By challenge, the draft that this page last stored.
+let unsaved = null; // Where storage is off or full, work lasts until a reload.
 
-/** @param {"localStorage" | "sessionStorage"} storage */
-function read(storage) {
+function read() {
   try {
-    return unsaved[storage] ?? JSON.parse(window[storage].getItem(LAB_KEY)) ?? {};
+    return unsaved ?? JSON.parse(localStorage.getItem(LAB_KEY)) ?? {};
   } catch {
     return {};
   }
 }
 
-/** Says whether the browser took it.
- * @param {"localStorage" | "sessionStorage"} storage @param {object} value */
-function write(storage, value) {
-  unsaved[storage] = value;
+/** Says whether the browser took it. @param {Kept} work */
+function write(work) {
   try {
-    window[storage].setItem(LAB_KEY, JSON.stringify(value));
-    delete unsaved[storage];
-  } catch {}
-  return !unsaved[storage];
+    localStorage.setItem(LAB_KEY, JSON.stringify(work));
+    unsaved = null;
+  } catch {
+    unsaved = work;
+  }
+  return !unsaved;
 }
 
 /** @returns {Kept} */
 export function keptWork() {
-  const { code: stored, best, drafts, versions } = read("localStorage");
+  const { code: stored, best, drafts, versions } = read();
   const code = typeof stored === "string" ? stored : undefined;
   const ofFormat1 = code ? [{ code, why: "As it was first found" }] : [];
   return {
@@ -49,7 +49,7 @@ export function keptWork() {
 /** A tab has its own drafts, through a reload too. A new tab starts from the latest.
  * @param {string} challenge @returns {string | undefined} */
 export const draftOf = (challenge) =>
-  read("sessionStorage")[challenge] ?? keptWork().drafts[challenge];
+  recall("drafts")?.[challenge] ?? keptWork().drafts[challenge];
 
 /** Says whether the browser took it. @param {string} challenge @param {string} code */
 export function keepDraft(challenge, code) {
@@ -57,9 +57,9 @@ export function keepDraft(challenge, code) {
   if (stored !== written[challenge] && stored !== code)
     keepVersion({ code: stored, challenge, why: "From another tab or visit" });
   written[challenge] = code;
-  write("sessionStorage", { ...read("sessionStorage"), [challenge]: code });
+  remember("drafts", { ...recall("drafts"), [challenge]: code });
   const work = keptWork();
-  return write("localStorage", { ...work, code, drafts: { ...work.drafts, [challenge]: code } });
+  return write({ ...work, code, drafts: { ...work.drafts, [challenge]: code } });
 }
 
 /** The newest comes first. One with points is never dropped. @param {Version} version */
@@ -71,7 +71,7 @@ export function keepVersion(version) {
   const versions = [{ ...version, at: Date.now() }, ...others].filter(
     ({ points }) => points || ++setAside <= MOST_SET_ASIDE,
   );
-  write("localStorage", { ...work, versions });
+  write({ ...work, versions });
 }
 
 /** @param {string} challenge @returns {Version | undefined} */
