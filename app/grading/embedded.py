@@ -52,13 +52,15 @@ def from_notebook(text: str) -> str:
 
 def from_pasted(text: str) -> str:
     """The code, without the markup that the form added or the sentences around it."""
+    if not any(name in text for name in _FUNCTIONS):
+        return ""
     if _MARKUP.search(text):
         reader = _Lines()
         try:
             reader.feed(text)
         except AssertionError:  # As HTMLParser reports a declaration that it does not know.
             raise FileError("its HTML is damaged") from None
-        text = reader.text
+        text = "".join(reader.pieces)
     text = text.replace("\xa0", " ")
     if _statements(text) and not re.search(r"(?m)^\w+(, \w+)*$", text):  # "Thanks" is Python too.
         return text
@@ -74,19 +76,21 @@ def from_pasted(text: str) -> str:
 
 
 class _Lines(HTMLParser):
-    text = ""
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces = ["\n"]
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
         if tag == "br":
-            self.text += "\n"
+            self.pieces.append("\n")
         self.handle_endtag(tag)
 
     def handle_endtag(self, tag: str) -> None:
-        if tag in _LINE_TAGS and not self.text.endswith("\n"):
-            self.text += "\n"
+        if tag in _LINE_TAGS and not self.pieces[-1].endswith("\n"):
+            self.pieces.append("\n")
 
     def handle_data(self, data: str) -> None:
-        self.text += data
+        self.pieces.append(data)
 
 
 def _statements(code: str) -> list[ast.stmt]:

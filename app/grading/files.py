@@ -23,6 +23,7 @@ MOST_ENTRIES = 100_000
 NAMES = tomllib.loads(resources.read("marking", "downloads.toml"))
 
 _LONGEST_INDEX = 300 * MOST_ENTRIES  # Bytes.
+_LONGEST_PATH = 1000
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
 _LITTER = re.compile(NAMES["litter"])
 _TOO_MANY = f"it is over the limit of {MOST_ENTRIES:,} entries"
@@ -89,7 +90,8 @@ def in_zip(file: File, stream: IO[bytes], encoding: str | None = None) -> list[F
     over_size = f"it is over the limit of {MOST_BYTES // MB:,} MB"
     if file.size > MOST_BYTES:
         raise TooLargeError(over_size)
-    archive = zipfile.ZipFile(_Rationed(stream))  # type: ignore[arg-type]
+    archive = zipfile.ZipFile(rationed := _Rationed(stream))  # type: ignore[arg-type]
+    rationed.has_index = True
     entries = archive.infolist()
     if len(entries) > MOST_ENTRIES:
         raise TooLargeError(_TOO_MANY)
@@ -101,6 +103,8 @@ def in_zip(file: File, stream: IO[bytes], encoding: str | None = None) -> list[F
         parts = tuple(part for part in re.split(r"/+", name) if part != ".")
         if ".." in parts or re.match(r"/.|[A-Za-z]:/", name):
             raise FileError(f"it has a path that leads outside it, {quoted(name)}")
+        if len(name) > _LONGEST_PATH:
+            raise TooLargeError(f"it has a path of over {_LONGEST_PATH:,} characters")
         if parts and parts[0] and not any(map(_LITTER.fullmatch, parts)):
             path = f"{file.path}/{name.rstrip('/')}"
             found.append(File(parts, path, entry.file_size, partial(_open, archive, entry)))
@@ -110,8 +114,10 @@ def in_zip(file: File, stream: IO[bytes], encoding: str | None = None) -> list[F
 class _Rationed(io.BufferedReader):
     """zipfile reads a zip's whole index at once, and would take minutes over millions of names."""
 
+    has_index = False
+
     def read(self, size: int | None = -1) -> bytes:
-        if size and size > _LONGEST_INDEX:
+        if size and size > _LONGEST_INDEX and not self.has_index:
             raise TooLargeError(_TOO_MANY)
         return super().read(size)
 

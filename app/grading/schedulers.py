@@ -139,6 +139,7 @@ class _Search:
             if kind == Kind.PASTED or not is_meant:
                 return None
             kind = Kind.DOUBTFUL
+        text = text.encode(errors="replace").decode()  # JSON can hold half of a letter.
         return Scheduler(file.name, printable(file.path), text, kind, file.attempt)
 
     def _count(self, file: File, size: int) -> None:

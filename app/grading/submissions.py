@@ -20,7 +20,8 @@ CLASSROOM = "GitHub Classroom"
 _SYSTEMS = {name: re.compile(pattern) for name, pattern in NAMES["systems"].items()}
 _PAPERWORK = re.compile(NAMES["paperwork"])
 _MOST_WRAPPERS = 5
-_SUFFIXES = re.compile(r"([ _-]+scheduler)?(\.py)?\.\w+$", re.IGNORECASE)
+_OWN_FILE = re.compile(r"scheduler[\W\d]*\.", re.IGNORECASE)  # It bears no student's name.
+_AFFIXES = re.compile(r"^scheduler[ _-]+(?=[^\W\d])|([ _-]scheduler)?(\.py)?\.\w+$", re.IGNORECASE)
 
 Entries = dict[str, list[File]]  # By the name of the file or folder at the top.
 
@@ -77,6 +78,8 @@ class _Reader:
 
     def add(self, path: str) -> None:
         file, name = on_disk(path), _name_of(path)
+        if os.path.realpath(path) in self._left_out:
+            return
         if os.path.isdir(path):
             self._add_folder(name, path, in_folder(path, self._left_out))
         elif system := _system_of([name]):
@@ -85,7 +88,10 @@ class _Reader:
             self._add_folder(_stem(name), path, self._unzipped(file))
         else:
             folder = Path(path).parent.name if _stem(name).lower() == "scheduler" else ""
-            self._of(("", path), folder or _stem(name), path).work = work_of(file)
+            key, found = ("", os.path.dirname(path), _stem(name)), work_of(file)
+            work = self._of(key, folder or _stem(name), path).work
+            work.schedulers += found.schedulers
+            work.notes += found.notes
 
     def finished(self) -> list[Submission]:
         owners = {key[1]: each for key, each in self._by_owner.items() if key[0] == "Blackboard"}
@@ -143,12 +149,11 @@ class _Reader:
     def _is_one_students(self, entries: Entries) -> bool:
         """Whether these are one student's files, rather than a file or a folder for each."""
         tops = [top for top, files in entries.items() if not files[0].parts[1:]]
-        has_own = any(top.lower().startswith("scheduler.") for top in tops)
-        if not entries or not (has_own or (self._has_several and tops)):
+        own = [top for top in tops if _OWN_FILE.match(top)]
+        if not (own or (self._has_several and tops)):
             return not entries
-        others = (files for top, files in entries.items() if "scheduler" not in top.lower())
-        holders = sum(bool(work_in(files).schedulers) for files in others)
-        return holders <= (1 if self._has_several else 0)
+        others = (files for top, files in entries.items() if top not in own)
+        return sum(bool(work_in(files).schedulers) for files in others) <= self._has_several
 
     def _add_named(self, system: str, top: str, files: list[File]) -> None:
         match = _SYSTEMS[system].fullmatch(top)
@@ -251,4 +256,4 @@ def _name_of(path: str) -> str:
 
 
 def _stem(name: str) -> str:
-    return _SUFFIXES.sub("", name) or name
+    return _AFFIXES.sub("", name) or name

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import random
 import struct
 import sys
 import unicodedata
@@ -112,6 +113,14 @@ def test_plain_files_and_folders_are_a_student_each():
         "ed": [],
         "scheduler": [BROKEN],
     }
+
+
+def test_names_that_a_shell_expands_give_the_same_students():
+    files = {"a/ann.py": SOUND, "a/ann.pdf": PDF, "a/scheduler_bo.py": SOUND}
+    files |= {"b/cy_scheduler.py": SOUND, "b/di_scheduler.py": SOUND}
+    for paths in (["a", "b"], [*files]):
+        people = read(files, None, *paths)
+        assert {p.name: texts(p) for p in people} == {n: [SOUND] for n in ("ann", "bo", "cy", "di")}
 
 
 def test_one_students_folder_or_zip_is_not_a_class():
@@ -255,6 +264,8 @@ def test_a_huge_index_is_refused_unread(monkeypatch):
     monkeypatch.setattr(zips, "_LONGEST_INDEX", 1000)
     with pytest.raises(InputError, match="entries"):
         read({f"{n}.py": "" for n in range(50)})
+    inner = zipped({"a.py": SOUND, "a.pdf": random.Random(0).randbytes(9000)})
+    assert work({"a.zip": inner}).schedulers
 
 
 def test_what_one_student_may_hand_in(monkeypatch):

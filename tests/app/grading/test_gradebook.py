@@ -122,7 +122,11 @@ def test_of_several_files_the_best_counts(capsys):
     assert (ann["batch"], ann["total"]) == ("80", "60")
     rows = json.loads(capsys.readouterr().out)["rows"]
     assert [(r["student"], r["file"], r["points"]) for r in rows if r["challenge"] == "batch"] == [
-        *[("ann", "in.zip/ann/a.py", 40), ("ann", "in.zip/ann/b.py", 80), ("bo", "in.zip/bo", 0)]
+        *[
+            ("ann", "in.zip/ann/a.py", 40),
+            ("ann", "in.zip/ann/b.py", 80),
+            ("bo", "in.zip/bo/a.pdf", 0),
+        ]
     ]
 
 

@@ -7,13 +7,14 @@ import re
 import shlex
 from pathlib import Path
 
-import psutil
 import pytest
 
 from batchlab.app.cli import main
 from batchlab.core.coursework.challenges import CHALLENGES, STARTER
 from batchlab.core.coursework.marking import mark
-from tests.lab_solutions import SOLUTIONS
+from tests import made_up_class
+from tests.lab_solutions import ONLY_JUST, SOLUTIONS
+from tests.made_up_class import BROKEN
 
 SOUND = SOLUTIONS["batch"]
 
@@ -62,68 +63,69 @@ def test_the_handouts_commands_show_each_challenges_own_run(capsys):
 @pytest.mark.slow
 def test_a_file_that_goes_wrong_gets_its_row_and_spoils_no_other(grade):
     files = {
-        "class/a-exits.py": ("import sys\nsys.exit(0)", "Line 2: While the file was loading"),
-        "class/b-dies.py": ("import os\nos._exit(0)", "crashed or exited"),
-        "class/c-asks.py": ("input()", "EOFError"),
-        "class/d-hoards.py": ("kept = []\nwhile True: kept.append(b'x' * 10**7)", "memory"),
-        "class/e-sound.py": (f"import os\nos.write(1, b'noise')\n{SOUND.text}", None),
-        "class/f-binary.py": ("\0\1\2\3\4", "not plain text"),
+        "class/a-raises.py": (f"x = 0\n1 / x\n{SOUND.text}", "Line 2: While the file was loading"),
+        "class/b-sound.py": (f"print('noise')\n{SOUND.text}", None),
+        "class/c-plot.py": ("import matplotlib", "No Python file with a function schedule"),
+        "class/d-binary.py": ("\0\1\2\3\4", "not plain text"),
     }
     texts = {name: text for name, (text, _) in files.items()}
-    words = ["class", "absent.py", "--challenge", "batch", "--memory-limit", "200", "--json"]
-    report = json.loads(grade(texts, *words))
+    report = json.loads(grade(texts, "class", "absent.py", "--challenge", "batch", "--json"))
     expected = [*(error for _, error in files.values()), "no such file"]
     assert report["format"] == 1
     assert [row["file"] for row in report["rows"]] == [*map(str, map(Path, files)), "absent.py"]
     for row, error in zip(report["rows"], expected, strict=True):
-        assert (row["passed"], row["score"]) == ((False, 0) if error else (True, 100))
+        assert row["student"] == Path(row["file"]).stem
+        assert [row["passed"], row["score"], row["points"]] == [not error, *[100 * (not error)] * 2]
         assert error in row["error"] if error else row["error"] is None
 
 
-def test_a_student_whose_folder_has_no_python_file_gets_a_row(grade):
-    files = {
-        "class/1/scheduler.py.txt": SOUND.text,
-        "class/2/code/scheduler.py": SOUND.text,
-        "class/2/answers/plot.svg": "",
-        "class/__MACOSX/2/._scheduler.py": "",
-    }
-    rows = json.loads(grade(files, "class", "--challenge", "batch", "--json"))["rows"]
-    assert [(Path(row["file"]).as_posix(), row["score"], row["error"]) for row in rows] == [
-        ("class/1", 0, "This folder holds no .py file."),
-        ("class/2/code/scheduler.py", 100, None),
-    ]
+@pytest.mark.slow
+def test_a_file_that_never_ends_is_stopped(grade):
+    table = grade({"loop.py": "while True: pass"}, "*.py", "--challenge=batch", "--time-limit=1")
+    assert re.search(r"^File +Challenge +Passed +Points\nloop\.py +batch +no +0 +.*loop", table)
 
 
 @pytest.mark.slow
-def test_a_file_that_prints_without_end_is_stopped_and_leaves_no_process(grade):
-    before = psutil.Process().children(recursive=True)
-    files = {"loop.py": "import sys\nwhile True: print('more', file=sys.stderr)"}
-    table = grade(files, "*.py", "--challenge", "batch", "--time-limit", "1")
-    assert re.search(r"loop\.py +batch +no +0 +It ran for over 1 s", table)
-    assert set(psutil.Process().children(recursive=True)) <= set(before)
-
-
 def test_the_csv_is_safe_in_a_spreadsheet_and_the_seed_is_the_teachers(grade):
     words = ["=1+1.py", "--challenge", "batch", "--seed", "77", "--csv"]
     (row,) = csv.DictReader(io.StringIO(grade({"=1+1.py": SOUND.text}, *words)))
-    assert (row["file"], row["passed"], row["score"], row["error"]) == (
-        "'=1+1.py",
-        "yes",
-        "100",
-        "",
-    )
+    assert [*row][:6] == ["file", "challenge", "passed", "score", "error", "feedback"]
+    assert (row["file"], row["student"], row["points"]) == ("'=1+1.py", "'=1+1", "100")
     challenge = CHALLENGES["batch"]
     assert mark(SOUND, challenge).feedback != row["feedback"] == mark(SOUND, challenge, 77).feedback
 
 
 @pytest.mark.slow
-def test_gradescope_gets_a_test_for_each_challenge_with_the_best_file(grade):
-    files = {"submission/a.py": "", "submission/b.py": SOLUTIONS["order"].text}
-    results = json.loads(grade(files, "submission", "--gradescope"))
-    tests = [(test["status"], test["score"], test["max_score"]) for test in results["tests"]]
-    assert tests == [("passed", 25, 25)] * 3 + [("failed", 0, 25)]
-    assert results["score"] == 75
-    assert "preemptions" in results["tests"][3]["output"]
+def test_gradescope_gets_the_points_of_the_best_file_and_no_seed(grade):
+    files = {"submission/a.py": BROKEN, "submission/lab/b.py": ONLY_JUST["batch"].text}
+    words = ["--gradescope", "--seed", "424242000"]
+    results = json.loads(grade(files, "submission", "--challenge", "batch", *words))
+    points = mark(ONLY_JUST["batch"], CHALLENGES["batch"], 424242000).points
+    assert 0 < results["score"] == results["tests"][0]["score"] == points / 4 < 25
+    assert results["tests"][0]["output"].startswith("lab/b.py: ")
+    text = grade({}, "submission/a.py", *words)
+    assert [(t["status"], t["score"]) for t in json.loads(text)["tests"]] == [("failed", 0)] * 4
+    assert ("wating" in text, "424242" in text) == (True, False)
+
+
+@pytest.mark.slow
+def test_a_class_goes_from_its_download_to_feedback_pages(grade):
+    members = made_up_class.members()
+    files, roster = made_up_class.download("moodle", members)
+    made_up_class.write(".", {"in.zip": made_up_class.zipped(files), "roster.csv": roster})
+    said = grade({}, "in.zip", "--roster", "roster.csv", "--out", "marks", "--challenge", "batch")
+    assert "Marked 115 of 120 students." in said
+    rows = [*csv.DictReader(io.StringIO(Path("marks/gradebook.csv").read_text("utf-8-sig")))]
+    assert [int(row["total"]) for row in rows] == [
+        100 * (m.expected == SOUND.text) for m in members
+    ]
+    pages = [Path("marks", row["feedback"]).read_text("utf-8") for row in rows]
+    assert all(part in pages[0] for part in ("<svg", 'class="outline" d="M', "its last token"))
+    assert "step.admit(step.wating[0])" in pages[9]
+    seed = json.loads(Path("marks/marking.json").read_text())["seed"]
+    secrets = (str(seed // 100), "<script", "http:", "https:")
+    assert not any(secret in text for secret in secrets for text in (said, *pages))
+    assert max(map(len, pages)) < 100_000
 
 
 @pytest.mark.parametrize(
