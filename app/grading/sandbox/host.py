@@ -2,19 +2,19 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from wasmtime import WasmtimeError
 
-from batchlab.app.grading.sandbox.instance import Instance
+from batchlab.app.grading.sandbox.instance import FUEL_PER_SECOND, Instance
 from batchlab.core.coursework.challenges import FIRST_SEED, Challenge
 from batchlab.core.coursework.marking import LIMITS
-from batchlab.core.errors import SchedulerError
+from batchlab.core.errors import SchedulerError, TimeUpError
 from batchlab.core.inputs.options import SIDE_OPTIONS
 from batchlab.core.results.comparison import Comparison, compare
 from batchlab.core.simulator.step import Request, Step
 
-FUEL_PER_SECOND = 5_000_000_000  # About what one core gets through.
+_ONE_CALLS_SHARE = 0.15  # Of the time limit. By default that is 3 s, as on the page.
 _LONGEST_SENTENCE = 500
 _CRASHED = "It crashed the Python that it ran in."
 _TRAPS = {  # By what Wasmtime says.
@@ -32,13 +32,16 @@ class SandboxedFile:
     ) -> None:
         self._build, self._text, self._challenge = build, text, challenge
         self._seconds, self._memory_mb = seconds, memory_mb
-        self._fuel = self._all_fuel = round(seconds * FUEL_PER_SECOND)
+        self._instance = Instance(build, memory_mb)
+        self._fuel = round(seconds * FUEL_PER_SECOND)
+        self._fuel_per_call = round(self._fuel * _ONE_CALLS_SHARE)
 
     def load(self, seed: int = FIRST_SEED) -> None:
         """The guest is told the server's options, and none of the traffic's."""
         options = self._challenge.scenario("engine", seed).sides[1].scenario.to_dict()
         server = {n: v for n, v in options.items() if n in SIDE_OPTIONS and n != "scheduler"}
-        self._instance = Instance(self._build, self._fuel, self._memory_mb)
+        self._instance.store.close()  # A mistake that is kept would otherwise keep its memory.
+        self._instance = Instance(self._build, self._memory_mb)
         self._sent: list[tuple[object, ...]] = []
         self._known: dict[int, Request] = {}
         self._turns: list[Any] = []
@@ -85,37 +88,36 @@ class SandboxedFile:
 
     def _ask(self, *message: object) -> Any:
         try:
-            reply = self._instance.ask(*message)
+            reply, used = self._instance.ask(message, self._fuel_per_call)
         except _NO_REPLY as error:
-            reply = self._why_stopped(str(error), message)
+            self._stop(self._why_stopped(str(error)), self._last_line(message))
+        self._fuel -= used
         if isinstance(reply, dict):
-            sentence, line = str(reply.get("sentence"))[:_LONGEST_SENTENCE], reply.get("line")
-            self._mistake = SchedulerError(
-                "".join(filter(str.isprintable, sentence)) or _CRASHED,
-                line=int(line) if line and line in range(self._text.count("\n") + 2) else None,
-            )
-            raise self._mistake
-        self._fuel = self._instance.fuel
+            sentence = str(reply.get("sentence"))[:_LONGEST_SENTENCE]
+            sentence = "".join(filter(str.isprintable, sentence)) or _CRASHED
+            self._stop(SchedulerError(sentence), reply.get("line"))
+        if self._fuel < 0:
+            self._stop(TimeUpError(f"It ran for over {self._seconds:g} s; do less in each step."))
         self._sent.append(message)
         return reply
 
-    def _why_stopped(self, trap: str, message: tuple[object, ...]) -> dict[str, object]:
+    def _stop(self, mistake: SchedulerError, line: Any = None) -> NoReturn:
+        mistake.line = int(line) if line in range(1, self._text.count("\n") + 2) else None
+        self._mistake = mistake
+        raise mistake
+
+    def _why_stopped(self, trap: str) -> SchedulerError:
         if self._instance.store.get_fuel():
-            sentence = next((text for key, text in _TRAPS.items() if key in trap), _CRASHED)
-        elif self._fuel > self._all_fuel / 10:  # One call used all that.
-            sentence = f"It ran for over {self._seconds:g} s; look for a loop that never ends."
-        else:
-            return {"sentence": f"It ran for over {self._seconds:g} s; do less in each step."}
-        return {"sentence": sentence, "line": self._last_line(message)}
+            return SchedulerError(next((v for key, v in _TRAPS.items() if key in trap), _CRASHED))
+        seconds = self._seconds * _ONE_CALLS_SHARE
+        return TimeUpError(f"One call ran for over {seconds:g} s; look for a loop that never ends.")
 
     def _last_line(self, message: tuple[object, ...]) -> int | None:
         """A guest that was stopped cannot be asked. It repeats itself, so another is watched."""
         self._instance.store.close()
-        again = Instance(self._build, self._all_fuel, self._memory_mb)
+        again = Instance(self._build, self._memory_mb)
         with suppress(*_NO_REPLY):
-            for earlier in self._sent:
-                again.ask(*earlier)
-            again.store.set_fuel(FUEL_PER_SECOND // 2)
-            again.ask("watch")
-            again.ask(*message)
+            for earlier in (*self._sent, ("watch",)):
+                again.ask(earlier, self._fuel_per_call)
+            again.ask(message, FUEL_PER_SECOND // 2)
         return again.blamed[-1] if again.blamed else None

@@ -11,6 +11,7 @@ from batchlab.app.grading.sandbox.build import engine, opened
 from batchlab.core.errors import InputError
 
 MB = 1_000_000
+FUEL_PER_SECOND = 5_000_000_000  # About what one core gets through.
 _LONGEST_REPLY = MB
 _FUEL_PER_LETTER = 1000  # Of a reply, for the work that it makes the host do.
 _MOST_CALLS_OUT = 5000  # Each costs the host time, and the guest almost no fuel.
@@ -25,25 +26,24 @@ _EMPTY = {
 class Instance:
     """Its work is counted in fuel, about one for each instruction. It stops when that runs out."""
 
-    def __init__(self, build: Path, fuel: int, memory_mb: int) -> None:
+    def __init__(self, build: Path, memory_mb: int) -> None:
         self.blamed: list[int] = []
         self.store = wasmtime.Store(engine())
         self.store.set_limits(memory_size=memory_mb * MB)
-        self.store.set_fuel(fuel)
-        self.fuel = fuel  # What was left after its last reply.
+        self.store.set_fuel(FUEL_PER_SECOND)
         try:
             instance = _linker(build, self.blamed).instantiate(self.store, opened(build))
         except wasmtime.WasmtimeError as error:  # No file has run yet, so none may lose its mark.
             raise InputError(f"The sandbox cannot start: {' '.join(str(error).split())}") from None
         self._answer: Any = instance.get_func(self.store, "answer")
 
-    def ask(self, *message: object) -> Any:
+    def ask(self, message: tuple[object, ...], fuel: int) -> tuple[Any, int]:
+        """Its reply, and how much of this fuel that took."""
+        self.store.set_fuel(fuel)
         reply = self._answer(self.store, json.dumps(message))
         if len(reply) > _LONGEST_REPLY:
             raise ValueError("The reply is too long.")
-        self.fuel = max(0, self.store.get_fuel() - _FUEL_PER_LETTER * len(reply))
-        self.store.set_fuel(self.fuel)
-        return json.loads(reply)
+        return json.loads(reply), fuel - self.store.get_fuel() + _FUEL_PER_LETTER * len(reply)
 
 
 def _linker(build: Path, blamed: list[int]) -> Linker:

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from batchlab.app.cli import main
+from batchlab.app.grading.sandbox.build import built
 from tests import servers
 
 pytestmark = [
@@ -23,8 +24,6 @@ pytestmark = [
 WAYS = [("SIGINT", os.kill), ("SIGTERM", os.kill), ("SIGHUP", os.kill)]
 WAYS += [(name, getattr(os, "killpg", None)) for name, _ in WAYS]
 STUBBORN = """\
-import subprocess, sys
-subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
 while True:
     try:
         while True: pass
@@ -87,15 +86,30 @@ def stopped(tmp_path, words, is_ready, name, send):
 def test_grade(tmp_path, name, send):
     (tmp_path / "a.py").write_text(STUBBORN)
 
-    def has_started_its_own(family):
-        return any("sleep(600)" in " ".join(each.cmdline()) for each in family)
+    def is_in_the_loop(family):
+        return any(each.cpu_times().user > 0.3 for each in family)
 
-    words = "grade a.py --jobs 2 --time-limit 600"
-    assert stopped(tmp_path, words, has_started_its_own, name, send) == ""
+    built(print)
+    words = "grade a.py --jobs 2 --time-limit 3600"
+    assert stopped(tmp_path, words, is_in_the_loop, name, send) == ""
+
+
+def test_grade_while_it_builds_the_sandbox(tmp_path, tmp_path_factory, monkeypatch):
+    cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    (tmp_path / "a.py").write_text(STUBBORN)
+
+    def has_unpacked_a_python(family):
+        return any(cache.glob("*/*/scratch*/.tmp*"))
+
+    said = stopped(tmp_path, "grade a.py", has_unpacked_a_python, "SIGTERM", os.kill)
+    assert said.startswith("Building the sandbox")
+    assert {path.name for path in cache.glob("*/*/*")} <= {"lock"}
 
 
 def test_grade_while_its_processes_are_starting(tmp_path):
-    (tmp_path / "a.py").write_text("")
+    (tmp_path / "a.py").write_text(STUBBORN)
+    built(print)
     assert stopped(tmp_path, "grade a.py", bool, "SIGINT", os.killpg) == ""
 
 

@@ -46,8 +46,8 @@ def schedule(step):
 """
 
 
-def marked(text, seed=0, seconds=20, memory_mb=100):
-    task = MarkingTask(SchedulerSource("mine.py", text), "batch", seed, seconds, memory_mb)
+def marked(text, seed=0, seconds=20, memory_mb=100, challenge="batch"):
+    task = MarkingTask(SchedulerSource("mine.py", text), challenge, seed, seconds, memory_mb)
     return marks_of([task], 1, lambda done: None)[0]
 
 
@@ -63,6 +63,7 @@ def test_every_step_is_the_one_that_the_file_makes_outside(name, text):
     assert inside.to_dict(True)["b"]["schedule"] == outside.to_dict(True)["b"]["schedule"]
 
 
+@pytest.mark.filterwarnings("ignore:Look out")
 def test_an_ordinary_file_gets_the_same_mark_as_outside_and_a_picture(capfd):
     inside = marked(BOOKISH + SOUND)
     assert inside.mark == mark(SchedulerSource("mine.py", BOOKISH + SOUND), CHALLENGES["batch"])
@@ -136,7 +137,7 @@ def test_a_file_reaches_nothing_of_the_markers(attempt, tmp_path, monkeypatch, c
 
 def test_the_guest_is_told_nothing_of_the_future_or_of_the_seed(monkeypatch):
     told, ask = [], Instance.ask
-    monkeypatch.setattr(Instance, "ask", lambda self, *m: (told.append(m), ask(self, *m))[1])
+    monkeypatch.setattr(Instance, "ask", lambda me, m, fuel: told.append(m) or ask(me, m, fuel))
     run = sandboxed(SOUND).run(SECRET).sides[1].run
     (_, text, server), *steps = told
     assert text == SOUND
@@ -162,11 +163,10 @@ def test_behind_a_request_is_no_length_and_lots_owe_nothing_to_the_seed():
 
 
 def test_no_feedback_names_the_teachers_seed():
-    crawls = STARTER.replace("step.room(request)", "1")
-    for text in (STARTER, crawls):
-        result = marked(text, SECRET)
-        shown = replace(result, mark=replace(result.mark, worst_seed=None))
-        assert str(SECRET // 1000) not in repr(shown).replace(",", "")
+    result = marked(STARTER, SECRET, challenge="smooth")
+    shown = replace(result, mark=replace(result.mark, worst_seed=None))
+    assert result.worst_run
+    assert str(SECRET // 1000) not in repr(shown).replace(",", "")
 
 
 @pytest.mark.parametrize(
@@ -198,8 +198,8 @@ def test_a_file_that_rewrites_its_own_copy_of_the_rules_gains_nothing(trick, wor
     ],
 )  # fmt: skip
 def test_an_endless_loop_names_its_line(text, line):
-    result = marked(text, seconds=0.1).mark
-    assert result.error == "It ran for over 0.1 s; look for a loop that never ends."
+    result = marked(text, seconds=1).mark
+    assert result.error == "One call ran for over 0.15 s; look for a loop that never ends."
     assert result.line == line
 
 
