@@ -42,6 +42,10 @@ class SchedulerError(InputError):
         return f"{self.place}: {self}" if self.place else str(self)
 
 
+class TimeUpError(SchedulerError):
+    """A scheduler took too long, so it is not worth trying on other traffic."""
+
+
 def quoted(value: object, most: int = 40) -> str:
     """A user's value for a message: short, on one line, and without control characters."""
     try:
