@@ -6,6 +6,7 @@ from string import Template
 from batchlab.app import resources
 from batchlab.core import words
 from batchlab.core.coursework.challenges import CHALLENGES, FIRST_SEED, SEEDS, STARTER, Challenge
+from batchlab.core.coursework.marked_source import OWN_IMPORTS, STANDARD_IMPORTS
 from batchlab.core.coursework.scoring import GOAL_POINTS
 
 STARTER_FILE = "scheduler.py"
@@ -15,9 +16,20 @@ HANDOUT_FILE = "handout.md"
 def lab_files() -> dict[str, str]:
     template = resources.read("lab", HANDOUT_FILE)
     sections = (_section(number, each) for number, each in enumerate(CHALLENGES.values(), 1))
-    facts = {"seeds": SEEDS, "goal_points": GOAL_POINTS}
+    facts = {"seeds": SEEDS, "goal_points": GOAL_POINTS, "imports": _imports()}
     handout = Template(template).substitute(facts, challenges="\n\n".join(sections))
     return {STARTER_FILE: STARTER, HANDOUT_FILE: handout}
+
+
+def _imports() -> str:
+    names = words.listed([f"`{name}`" for name in (*STANDARD_IMPORTS, *OWN_IMPORTS)])
+    return textwrap.fill(
+        f"A marked file may import {names}, with the schedulers in it. It cannot open files. "
+        "`random` draws the same numbers in every run, and a clock in `time` moves by 1 ms each "
+        "time that you read it, so use `step.now_ms`. None of this binds test code under "
+        '`if __name__ == "__main__":`, which marking does not run.',
+        100,
+    )
 
 
 def _section(number: int, challenge: Challenge) -> str:

@@ -20,6 +20,7 @@ from batchlab.core.inputs.option import Value
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.step import Scheduler
 
 FIRST_SEED = 0
 SEEDS = 48  # A mark is taken over this many in a row. With fewer, it would depend on which.
@@ -89,7 +90,9 @@ class Challenge:
     def options_on(self, seed: int) -> dict[str, Value]:
         return {**self.options, **self.kinds[seed % len(self.kinds)], "seed": seed}
 
-    def scenario(self, scheduler: SchedulerSource | str, seed: int = FIRST_SEED) -> Scenario:
+    def scenario(
+        self, scheduler: SchedulerSource | Scheduler | str, seed: int = FIRST_SEED
+    ) -> Scenario:
         """The reference on the upper side, and this scheduler on the lower."""
         upper, lower = {"scheduler": self.reference}, {"scheduler": scheduler}
         return Scenario(**self.options_on(seed), a=upper, b=lower)

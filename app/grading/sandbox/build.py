@@ -113,7 +113,7 @@ def _build(build: Path) -> None:
 def _componentize(scratch: Path) -> None:
     import componentize_py  # type: ignore[import-untyped]
 
-    hash_seed = wasmtime.wat2wasm((_HERE / "hash_seed.wat").read_text("utf-8"))
+    hash_seed = bytes(wasmtime.wat2wasm((_HERE / "hash_seed.wat").read_text("utf-8")))
     for name, data in {**_sources(), "hash_seed.cpython-314-wasm32-wasi.so": hash_seed}.items():
         (scratch / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch / "source" / name).write_bytes(data)

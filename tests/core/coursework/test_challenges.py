@@ -40,10 +40,8 @@ def test_what_falls_short_fails_and_is_told_why(name, source, missed):
     [
         ("ORACLE = True", 1, "sets ORACLE"),
         ("from batchlab.core.simulator.schedulers.shortest_job import *", None, "sets ORACLE"),
-        ("def length(request): return request._request_state", 1, "may not use _request_state"),
-        ("def peek(step): return getattr(step, '_replica')", 1, "may not use _replica"),
-        ("from batchlab.core import Scenario", 1, "may not use batchlab.core.Scenario"),
-        ("import batchlab", 1, "may not use batchlab,"),
+        ("from batchlab.core import Scenario", 1, "cannot import batchlab.core;"),
+        ("import batchlab", 1, "cannot import batchlab;"),
         ("def broken(:", 1, "Python cannot read this line"),
     ],
 )
@@ -72,5 +70,5 @@ def test_a_mistake_gives_its_line_and_its_seed():
 
 
 def test_a_run_that_crawls_is_cut_short(monkeypatch):
-    monkeypatch.setattr(marking, "_LIMITS", marking.replace(marking._LIMITS, plain_slot_steps=2000))
+    monkeypatch.setattr(marking, "LIMITS", marking.replace(marking.LIMITS, plain_slot_steps=2000))
     assert "too many steps" in mark(scheduler(tokens=1), CHALLENGES["smooth"]).error
