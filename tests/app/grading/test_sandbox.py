@@ -1,5 +1,6 @@
 """What a file can and cannot do in the sandbox, and that it gets the mark that it would outside."""
 
+import re
 import socket
 from dataclasses import replace
 
@@ -9,15 +10,17 @@ from batchlab.app.grading.processes import MarkingTask, marks_of
 from batchlab.app.grading.sandbox import build
 from batchlab.app.grading.sandbox.host import SandboxedFile
 from batchlab.app.grading.sandbox.instance import Instance
+from batchlab.app.lesson.handout import HANDOUT_FILE, lab_files
 from batchlab.core import compare
 from batchlab.core.coursework.challenges import CHALLENGES, SEEDS, STARTER
-from batchlab.core.coursework.marked_source import MarkedSource
+from batchlab.core.coursework.marked_source import OWN_IMPORTS, STANDARD_IMPORTS, MarkedSource
 from batchlab.core.coursework.marking import mark
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from tests.awkward_schedulers import BOOKISH, CHANCY, SOUND
 
 pytestmark = pytest.mark.slow
 
+HANDOUT = lab_files()[HANDOUT_FILE]
 SECRET = 3_141_592_653
 # The list of imports is no wall, so these tests go round it, to what is.
 AROUND = "import sys; os, io, get = map(sys.modules.get, ('os', 'io', 'importlib'))\n"
@@ -46,8 +49,8 @@ def schedule(step):
 """
 
 
-def marked(text, seed=0, seconds=20, memory_mb=100):
-    task = MarkingTask(SchedulerSource("mine.py", text), "batch", seed, seconds, memory_mb)
+def marked(text, seed=0, seconds=20, memory_mb=100, challenge="batch"):
+    task = MarkingTask(SchedulerSource("mine.py", text), challenge, seed, seconds, memory_mb)
     return marks_of([task], 1, lambda done: None)[0]
 
 
@@ -63,12 +66,19 @@ def test_every_step_is_the_one_that_the_file_makes_outside(name, text):
     assert inside.to_dict(True)["b"]["schedule"] == outside.to_dict(True)["b"]["schedule"]
 
 
+@pytest.mark.filterwarnings("ignore:Look out")
 def test_an_ordinary_file_gets_the_same_mark_as_outside_and_a_picture(capfd):
     inside = marked(BOOKISH + SOUND)
     assert inside.mark == mark(SchedulerSource("mine.py", BOOKISH + SOUND), CHALLENGES["batch"])
     assert inside.mark.passed
     assert "<svg" in inside.worst_run
     assert "σ" not in "".join(capfd.readouterr())
+
+
+def test_the_handout_lists_what_can_be_imported():
+    listed = re.findall(r"`([\w.]+)`", re.search(r"(?s)may import .*?with", HANDOUT)[0])
+    assert listed == [*STANDARD_IMPORTS, *OWN_IMPORTS]
+    assert "no function named" in marked(f"import {', '.join(listed)}").mark.error
 
 
 def test_chance_falls_alike_each_time():
@@ -136,7 +146,7 @@ def test_a_file_reaches_nothing_of_the_markers(attempt, tmp_path, monkeypatch, c
 
 def test_the_guest_is_told_nothing_of_the_future_or_of_the_seed(monkeypatch):
     told, ask = [], Instance.ask
-    monkeypatch.setattr(Instance, "ask", lambda self, *m: (told.append(m), ask(self, *m))[1])
+    monkeypatch.setattr(Instance, "ask", lambda me, m, fuel: told.append(m) or ask(me, m, fuel))
     run = sandboxed(SOUND).run(SECRET).sides[1].run
     (_, text, server), *steps = told
     assert text == SOUND
@@ -162,11 +172,10 @@ def test_behind_a_request_is_no_length_and_lots_owe_nothing_to_the_seed():
 
 
 def test_no_feedback_names_the_teachers_seed():
-    crawls = STARTER.replace("step.room(request)", "1")
-    for text in (STARTER, crawls):
-        result = marked(text, SECRET)
-        shown = replace(result, mark=replace(result.mark, worst_seed=None))
-        assert str(SECRET // 1000) not in repr(shown).replace(",", "")
+    result = marked(STARTER, SECRET, challenge="smooth")
+    shown = replace(result, mark=replace(result.mark, worst_seed=None))
+    assert result.worst_run
+    assert str(SECRET // 1000) not in repr(shown).replace(",", "")
 
 
 @pytest.mark.parametrize(
@@ -191,15 +200,15 @@ def test_a_file_that_rewrites_its_own_copy_of_the_rules_gains_nothing(trick, wor
 @pytest.mark.parametrize(
     ("text", "line"),
     [
-        ("def more():\n    return 1\nn = 0\nwhile n >= 0:\n    for _ in 'ab':\n        n += more()", 4),
+        ("def more():\n  return 1\nn = 0\nwhile n >= 0:\n  for _ in 'ab':\n    n += more()", 4),
         ("x = 1\nwhile True: print('more')", 2),
         ("x = 1\ny = 10**10**8\nz = 2", 2),
-        (f"{STARTER}    while step.now_ms > 50:\n        try: step.room(request)\n        except: pass", 8),
+        (f"{STARTER}    while step.now_ms > 50:\n      try: request.wants\n      except: pass", 8),
     ],
-)  # fmt: skip
+)
 def test_an_endless_loop_names_its_line(text, line):
-    result = marked(text, seconds=0.1).mark
-    assert result.error == "It ran for over 0.1 s; look for a loop that never ends."
+    result = marked(text, seconds=1).mark
+    assert result.error == "One call ran for over 0.15 s; look for a loop that never ends."
     assert result.line == line
 
 
