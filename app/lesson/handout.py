@@ -22,7 +22,7 @@ def lab_files() -> dict[str, str]:
 
 
 def _imports() -> str:
-    names = words.listed([f"`{name}`" for name in (*STANDARD_IMPORTS, *OWN_IMPORTS)])
+    names = ", ".join(f"`{name}`" for name in (*STANDARD_IMPORTS, *OWN_IMPORTS))
     return textwrap.fill(
         f"A marked file may import {names}, with the schedulers in it. It cannot open files. "
         "`random` draws the same numbers in every run, and a clock in `time` moves by 1 ms each "
@@ -34,11 +34,14 @@ def _imports() -> str:
 
 def _section(number: int, challenge: Challenge) -> str:
     scale = challenge.scale
-    costs = [f"Nothing is earned from {words.duration(scale.zero)} up."] + [
-        f"Each {words.duration(limit.halving)} too much in {limit.measure.name} halves the points."
-        for limit in challenge.limits
+    halvings = [
+        f"each {limit.halving:g} ms of excess in {limit.measure.name}" for limit in challenge.limits
     ]
-    paragraphs = (challenge.brief, " ".join([f"**Goal.** {challenge.goal}", *costs]))
+    costs = (
+        f"The points reach 0 at {words.duration(scale.zero)}, and are halved by "
+        f"{words.listed(halvings)}."
+    )
+    paragraphs = (challenge.brief, f"**Goal.** {challenge.goal} {costs}")
     commands = [f"batchlab grade {STARTER_FILE} --challenge {challenge.name}"]
     for seed in range(FIRST_SEED, FIRST_SEED + len(challenge.kinds)):
         options = challenge.options_on(seed).items()

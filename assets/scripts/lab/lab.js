@@ -26,7 +26,7 @@ export class Lab {
   #isAfresh = false;
   #isLoading = false;
   #mistake = null;
-  #saved = null; // The code that Save last gave.
+  #saved = null; // The code that Save last gave, until it has been marked and then edited.
   #hints = 0; // How many have been asked for.
   #newestId = 0;
   worstRequest; // It stays outlined while the pointer is on no other.
@@ -115,6 +115,9 @@ export class Lab {
   }
 
   #keep() {
+    const isMarked = (challenge) => this.#marks.of(challenge, this.#saved);
+    if (this.#editor.text !== this.#saved && Object.keys(this.#titles).every(isMarked))
+      this.#saved = null;
     if (!keepDraft(this.#challenge, this.#editor.text))
       this.#app.say("This browser will not keep your code. Press Save before you leave.");
     this.#tell();
@@ -136,6 +139,7 @@ export class Lab {
 
   #run() {
     [this.#ran, this.#isLocal, this.#isAfresh] = [this.#editor.text, true, true];
+    this.#marks.forgetIfStopped(this.#challenge, this.#ran);
     this.#app.say("");
     this.#app.client.change({});
     this.#keep();
@@ -280,7 +284,7 @@ export class Lab {
       !hint ? "Hint" : hints[this.#hints] ? "Next hint" : "Hide the hint",
     );
     const saved = this.#find("[data-saved]");
-    setText(saved, code === this.#saved ? this.#marks.report(this.#titles, code) : "");
+    setText(saved, this.#saved === null ? "" : this.#marks.report(this.#titles, this.#saved));
     saved.classList.toggle("warning", saved.textContent.includes("broken"));
     for (const { value, nextElementSibling: tab } of this.#radios) {
       const badge = this.#marks.badge(value, code);

@@ -17,6 +17,12 @@ export class Marks {
     return this.#known.get(`${challenge} ${code}`);
   }
 
+  /** Python may have been stopped only because the computer was busy.
+   * @param {string} challenge @param {string} code */
+  forgetIfStopped(challenge, code) {
+    if (this.of(challenge, code)?.isStopped) this.#known.delete(`${challenge} ${code}`);
+  }
+
   /** Rejects only if Python cannot be loaded.
    * @param {string} challenge @param {string} code @param {() => boolean} [isWanted] */
   async get(challenge, code, isWanted = () => true) {
@@ -28,7 +34,7 @@ export class Marks {
     const reply = await this.#python.ask(message, how).catch((error) => {
       if (error.kind === "unloaded") throw error;
       const why = `Python ${error.message}.`;
-      return { mark: { points: 0, feedback: "It was not marked.", error: why } };
+      return { mark: { points: 0, feedback: "It was not marked.", error: why, isStopped: true } };
     });
     if (!reply) return;
     this.#known.set(`${challenge} ${code}`, reply.mark);

@@ -48,8 +48,7 @@ export function keptWork() {
 
 /** A tab has its own drafts, through a reload too. A new tab starts from the latest.
  * @param {string} challenge @returns {string | undefined} */
-export const draftOf = (challenge) =>
-  recall("drafts")?.[challenge] ?? keptWork().drafts[challenge];
+export const draftOf = (challenge) => recall("drafts")?.[challenge] ?? keptWork().drafts[challenge];
 
 /** Says whether the browser took it. @param {string} challenge @param {string} code */
 export function keepDraft(challenge, code) {

@@ -4,6 +4,7 @@ from batchlab.app.lesson.handout import lab_files
 from batchlab.app.page import layouts
 from batchlab.core import compare, words
 from batchlab.core.coursework.challenges import CHALLENGES
+from batchlab.core.coursework.marked_source import STANDARD_IMPORTS
 from tests.lab_solutions import scheduler
 from tests.servers import ROOT
 
@@ -42,3 +43,8 @@ def test_students_get_the_questions_and_not_the_answers():
         assert "Written questions" in text
         assert "rubric" not in text
         assert "1,539 ms" not in text
+
+
+def test_the_handout_names_every_import():
+    handout = lab_files()["handout.md"]
+    assert [name for name in STANDARD_IMPORTS if f"`{name}`" not in handout] == []
