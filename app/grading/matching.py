@@ -111,6 +111,8 @@ class _Index:
         if submission.system not in ("Canvas", "Moodle", *columns):
             known = known or self._known(submission.id, self._logins)
             known = known or self._known(submission.name, self._logins)
+        if known and columns == [submission.system]:
+            return known
         if known:
             return [each for each in known if each in named] or known + named
         # Whoever has another id in this system is a namesake.

@@ -335,7 +335,7 @@ def test_a_student_number_is_not_taken_for_an_id_of_the_course_systems():
 
 def test_a_systems_own_roster_outweighs_names():
     roster = 'Student,ID,SIS Login ID,Section\n"Lee, Sam",1,s,A\n"New, Name",3,n,A'
-    assert outcome(["leesam_2_9_a.py", "oldname_3_9_a.py"], roster) == [
+    assert outcome(["leesam_2_9_a.py", "leesam_3_9_a.py"], roster) == [
         *[("Lee, Sam", None, False), ("New, Name", 1, False), ("leesam", 0, True)]
     ]
     blind = "Identifier,Status,Grade\nParticipant 7,Submitted for grading,"
