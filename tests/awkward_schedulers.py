@@ -62,9 +62,7 @@ collections.Counter("aab").most_common(1), re.sub("a", r"\g<0>", "a"), json.load
 string.Template("$a").substitute(a="\N{BULLET}"), random.SystemRandom().random(), str(10**4000)
 argparse.ArgumentParser().parse_args([]), queue.PriorityQueue().put(1), time.perf_counter()
 logging.getLogger("mine").warning("σ"), pprint.pp(Note()), print("σ", file=sys.stderr)
-with warnings.catch_warnings():
-    warnings.simplefilter("always")
-    warnings.warn("Look out.")
+warnings.warn("Look out.")
 try:
     1 / 0
 except ZeroDivisionError:

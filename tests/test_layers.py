@@ -132,7 +132,8 @@ def test_every_package_that_is_imported_is_declared():
         names = {re.match(r"[\w-]+", each)[0] for each in requirements}
         paths = (path for folder in folders for path in CORE.with_name(folder).rglob("*.py"))
         imported = {name.split(".")[0] for path in paths for name in imported_by(path)}
-        foreign = imported - {*sys.stdlib_module_names, "batchlab", *folders}
+        # componentize-py writes wit_world as it builds the sandbox.
+        foreign = imported - {*sys.stdlib_module_names, "batchlab", "wit_world", *folders}
         return {
             module
             for module in foreign

@@ -17,10 +17,11 @@ raise ValueError(*set("abcdefgh"), hash("a"), random.random(), unseeded.gauss(),
 
 
 def test_lots_sets_clocks_and_imports_are_the_same_on_the_page(page):
-    texts = [BOOKISH + CHANCY, TELLING, "import math\nimport os"]
+    texts = [CHANCY, BOOKISH + TELLING, "import math\nimport os"]
     tasks = [MarkingTask(SchedulerSource("a.py", t), "batch", FIRST_SEED, 20, 500) for t in texts]
     chancy, *mistaken = (each.mark for each in marks_of(tasks, 1, lambda done: None))
     assert not chancy.error
+    assert "ValueError" in mistaken[0].error
     with servers.batchlab_serve("--runtime", str(NODE_MODULES / "pyodide")) as server:
         visit(page, server.url, "view=lab")
 

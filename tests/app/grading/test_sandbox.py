@@ -66,17 +66,20 @@ def test_every_step_is_the_one_that_the_file_makes_outside(name, text):
     assert inside.to_dict(True)["b"]["schedule"] == outside.to_dict(True)["b"]["schedule"]
 
 
-@pytest.mark.filterwarnings("ignore:Look out")
-def test_an_ordinary_file_gets_the_same_mark_as_outside_and_a_picture(capfd):
-    inside = marked(BOOKISH + SOUND)
-    assert inside.mark == mark(SchedulerSource("mine.py", BOOKISH + SOUND), CHALLENGES["batch"])
+def test_a_sound_file_gets_the_same_mark_as_outside_and_a_picture():
+    inside = marked(SOUND)
+    assert inside.mark == mark(SchedulerSource("mine.py", SOUND), CHALLENGES["batch"])
     assert inside.mark.passed
     assert "<svg" in inside.worst_run
+
+
+def test_libraries_private_names_and_test_code_cost_nothing_and_prints_are_dropped(capfd):
+    assert marked(BOOKISH + STARTER, challenge="smooth") == marked(STARTER, challenge="smooth")
     assert "σ" not in "".join(capfd.readouterr())
 
 
 def test_the_handout_lists_what_can_be_imported():
-    listed = re.findall(r"`([\w.]+)`", re.search(r"(?s)may import .*?with", HANDOUT)[0])
+    listed = re.findall(r"`([\w.]+)`", re.search(r"(?s)may import .*?, with", HANDOUT)[0])
     assert listed == [*STANDARD_IMPORTS, *OWN_IMPORTS]
     assert "no function named" in marked(f"import {', '.join(listed)}").mark.error
 

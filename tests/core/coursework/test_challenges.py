@@ -64,8 +64,8 @@ def test_ordinary_code_is_not_taken_for_cheating_and_its_prints_are_dropped(caps
 
 def test_a_mistake_gives_its_line_and_its_seed():
     source = SchedulerSource("mine.py", STARTER.replace("step.room(request)", "0"))
-    result = mark(source, CHALLENGES["batch"], 7)
-    assert (result.line, result.feedback) == (7, "It stopped on seed 7.")
+    result = mark(source, CHALLENGES["batch"])
+    assert (result.line, result.feedback) == (7, "It stopped on seed 0.")
     assert result.error.startswith("In step 0, request A cannot be given 0 tokens")
 
 
