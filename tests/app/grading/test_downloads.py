@@ -79,6 +79,7 @@ def test_everyone_in_a_class_gets_their_own_scheduler_or_the_reason(system, form
     [
         ("leeann_LATE_12_345_scheduler-1.py", ("Canvas", "leeann", "12", True)),
         ("leeann_12_345_lab_2_3_final.py", ("Canvas", "leeann", "12", False)),
+        ("शर्माप्रिया_12_345_a.py", ("Canvas", "शर्माप्रिया", "12", False)),
         ("LATE_anon_x7Kq2_345_a.py", ("Canvas", "anon_x7Kq2", "anon_x7Kq2", True)),
         ("Ann Lee_12_assignsubmission_file_/a.py", ("Moodle", "Ann Lee", "12", False)),
         ("Ann Lee_12_assignsubmission_file_lab_2_3_a.py", ("Moodle", "Ann Lee", "12", False)),

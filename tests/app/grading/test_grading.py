@@ -52,10 +52,11 @@ def test_the_handouts_commands_show_each_challenges_own_run(capsys):
     main(["lab", "."])
     commands = re.findall(r"^batchlab (compare .*)", Path("handout.md").read_text("utf-8"), re.M)
     Path("scheduler.py").write_text(SOUND.text)
-    for command, challenge in zip(commands, CHALLENGES.values(), strict=True):
+    runs = [(each, seed) for each in CHALLENGES.values() for seed in range(len(each.kinds))]
+    for command, (challenge, seed) in zip(commands, runs, strict=True):
         capsys.readouterr()
         assert main([*shlex.split(command), "--json"]) == 0
-        expected = challenge.scenario(challenge.reference).to_dict()
+        expected = challenge.scenario(challenge.reference, seed).to_dict()
         printed = json.loads(capsys.readouterr().out)["scenario"]
         assert printed == expected | {"b": "scheduler:scheduler.py"}
 
