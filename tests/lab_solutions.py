@@ -27,7 +27,9 @@ _AGEING = "request.arrival_ms + request.prompt_tokens / 3"
 _DEADLINE = "0 if request.emitted or step.now_ms - request.arrival_ms > 700 else request.wants"
 
 
-def scheduler(tokens=10**9, order="0", headroom=0, holds_back="False"):
+def scheduler(
+    tokens: int = 10**9, order: str = "0", headroom: float = 0, holds_back: str = "False"
+) -> SchedulerSource:
     return SchedulerSource("mine.py", _TEMPLATE.format(**locals()))
 
 
@@ -130,7 +132,7 @@ def schedule(step):
 )
 
 
-def _but(source, condition):
+def _but(source: SchedulerSource, condition: str) -> SchedulerSource:
     """The same, but a running request is passed over if the condition holds."""
     old = "if tokens and request in step.running"
     return SchedulerSource("but.py", source.text.replace(old, f"{old} and not ({condition})"))

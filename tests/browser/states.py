@@ -81,6 +81,12 @@ def run_the_starter(page):
     expect(page.locator("[data-verdict]")).to_contain_text("Not yet")
 
 
+def look_at_a_version(page):
+    page.get_by_role("textbox", name="Scheduler code").fill("# A draft")
+    for control in ("[data-starter]", "[data-versions]", ".versions summary"):
+        page.locator(control).first.click()
+
+
 def answer_the_quiz(count):
     def step(page):
         page.evaluate("localStorage.clear()")
@@ -138,7 +144,8 @@ STATES = {
     "lab": [
         State("view=lab&step=3", (click("[data-handout]"),)),
         *(State(f"view=lab&challenge={name}") for name in list(CHALLENGES)[1:]),
-        State("view=lab", (run_the_starter,)),
+        State("view=lab", (run_the_starter, click("[data-hint]"))),
+        State("view=lab", (look_at_a_version,)),
     ],
     "quiz": [
         State("view=quiz", (answer_the_quiz(0), click("[data-choice]"))),
