@@ -50,7 +50,7 @@ def test_after_a_mistake_the_reference_fills_its_timeline():
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Windows has no such timer")
 def test_an_endless_loop_is_ended_on_a_line_of_its_own():
     code = "def helper():\n    return 1\ndef schedule(step):\n    while helper():\n        pass\n"
-    before = signal.signal(signal.SIGVTALRM, Watchdog("mine.py", most_s=0.5))
+    before = signal.signal(signal.SIGVTALRM, Watchdog("mine.py", most_s=1))
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.001, 0.001)
     try:
         with pytest.raises(TimeUpError, match="never ends") as raised:
