@@ -3,7 +3,7 @@
 MS_PER_TOKEN = 0.0515
 FREE_TOKENS, MOST_TOKENS = 156, 194  # What fits beside the weights' 8.03 ms, and in 10 ms.
 PATIENCE, LEAST_PATIENCE_MS = 1.2, 900
-GROWTH, FIRST_GUESS = 0.5, 60
+GROWTH, FIRST_GUESS = 0.52, 72
 
 emitted = {}  # By id, as of the last step.
 answers = []

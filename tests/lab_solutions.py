@@ -38,7 +38,7 @@ SOLUTIONS = {
     "batch": scheduler(),
     "smooth": scheduler(tokens=156),
     "order": scheduler(tokens=192, order=_DEADLINE),
-    "memory": scheduler(tokens=192, order=_DEADLINE, headroom=2.3),
+    "memory": scheduler(tokens=192, order=_DEADLINE, headroom=2.35),
 }
 GOOD = SchedulerSource("good.py", Path(__file__).with_name("good_scheduler.py").read_text("utf-8"))
 
@@ -47,7 +47,7 @@ ONLY_JUST = {
     "batch": scheduler(holds_back="len(step.running) == 3 and step.now_ms % 400 < 240"),
     "smooth": scheduler(tokens=155),
     "order": scheduler(order=_AGEING),
-    "memory": scheduler(headroom=2),
+    "memory": scheduler(headroom=2.3),
 }
 FIRST_IDEAS = {
     "smooth": {"a budget": scheduler(tokens=194), "a round budget": scheduler(tokens=256)},
@@ -71,7 +71,7 @@ def schedule(step):
     left = 194 - sum(r.decoding for r in step.running)
     urgency = lambda r: 0 if r.emitted or step.now_ms - r.arrival_ms > 900 else r.wants
     for r in sorted(step.prefilling + step.waiting, key=urgency):
-        tokens, spare = min(left, step.room(r)), step.free_blocks - 1.7 * len(step.running)
+        tokens, spare = min(left, step.room(r)), step.free_blocks - 1.4 * len(step.running)
         if tokens and not r.running and step.free_slots and step.blocks_for(r, r.wants) <= spare:
             step.admit(r)
         if tokens and r.running and step.blocks_for(r, tokens) <= step.free_blocks:
@@ -174,7 +174,7 @@ GAMERS = {
         "first tokens only": scheduler(order="request.emitted"),
         **{
             f"admits at most {most}": scheduler(holds_back=f"len(step.running) >= {most}")
-            for most in (8, 10, 12, 15, 20)
+            for most in (8, 11, 13, 16, 20)
         },
         "waits for an empty pool": scheduler(
             headroom=3, holds_back="any(r.emitted for r in step.running)"

@@ -154,11 +154,11 @@ _IN_ORDER = (
          "Admit a request only if that leaves some blocks for each running answer to grow into.",
          "How many? You cannot see an answer's length, but you can note how long the finished ones "
          "were. One that is nearly that long will soon give its blocks back."),
-        {"rate": 0, "spread": 0.3, "slots": 32, "chunk": 0, "token_budget": 192, "kv_blocks": 64},
-        Scale(LATENCY, zero=1500, goal=1080, par=905, reference=866.8),
-        (Limit(FROZEN, 6, halving=36),),
-        kinds=({"requests": 80, "prompt_mean": 16, "output_mean": 24},
-               {"requests": 40, "prompt_mean": 48, "output_mean": 72}),
+        {"rate": 0, "spread": 0.2, "slots": 32, "chunk": 0, "token_budget": 192, "kv_blocks": 56},
+        Scale(LATENCY, zero=1500, goal=1080, par=895, reference=796.7),
+        (Limit(FROZEN, 15, halving=56),),
+        kinds=({"requests": 120, "prompt_mean": 8, "output_mean": 24},
+               {"requests": 30, "prompt_mean": 32, "output_mean": 76}),
     ),
 )
 # fmt: on
