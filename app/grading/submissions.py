@@ -240,7 +240,7 @@ def _shared_prefix(names: Collection[str], last: str) -> str:
     """The longest that ends in this letter, and that most of the names and at least two have."""
     prefixes = Counter[str](name[: at.end()] for name in names for at in re.finditer(last, name))
     shared = (prefix for prefix, count in prefixes.items() if 2 * count > max(len(names), 2))
-    return max(shared, key=len, default="")
+    return max(["", *shared], key=len)
 
 
 def _read_receipt(file: File, submission: Submission) -> None:
