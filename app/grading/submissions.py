@@ -17,7 +17,9 @@ from batchlab.core.traces.text import printable
 from batchlab.core.words import listed
 
 CLASSROOM = "GitHub Classroom"
-_SYSTEMS = {name: re.compile(pattern) for name, pattern in NAMES["systems"].items()}
+_SYSTEMS: dict[str, re.Pattern[str]] = {
+    name: re.compile(pattern) for name, pattern in NAMES["systems"].items()
+}
 _PAPERWORK = re.compile(NAMES["paperwork"])
 _MOST_WRAPPERS = 5
 _OWN_FILE = re.compile(r"scheduler[\W\d]*\.", re.IGNORECASE)  # It bears no student's name.
@@ -240,7 +242,7 @@ def _shared_prefix(names: Collection[str], last: str) -> str:
     """The longest that ends in this letter, and that most of the names and at least two have."""
     prefixes = Counter[str](name[: at.end()] for name in names for at in re.finditer(last, name))
     shared = (prefix for prefix, count in prefixes.items() if 2 * count > max(len(names), 2))
-    return max(["", *shared], key=len)
+    return max(shared, key=len, default="")
 
 
 def _read_receipt(file: File, submission: Submission) -> None:
