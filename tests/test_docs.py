@@ -12,6 +12,7 @@ from batchlab.app.cli import main
 from batchlab.app.lesson import teaching
 from batchlab.core.presentation.state import resolve
 from docs import reference
+from tests.made_up_class import BROKEN, PDF, zipped
 from tests.servers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,6 +38,7 @@ def _readers_folder(tmp_path, monkeypatch):
     (tmp_path / "huge.csv.gz").write_bytes(gzip.compress(TRACE))
     shutil.copy(ROOT / "tests/data/measured/llama-cpp-on-a-cpu.json", tmp_path / "run.json")
     (tmp_path / "roster.csv").write_text("name,id\nStudent One,1\nStudent Two,2\n")
+    (tmp_path / "submissions.zip").write_bytes(zipped({"1.py": BROKEN, "2.pdf": PDF}))
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)

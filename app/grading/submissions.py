@@ -171,7 +171,9 @@ class _Reader:
         for file in files:
             parts = (facts["file"], *file.parts[1:]) if facts["file"] else file.parts[1:]
             attempt = (version_of, facts["order"].zfill(30))
-            submission.files.append(replace(file, parts=parts or ("text.txt",), attempt=attempt))
+            submission.files.append(
+                replace(file, parts=parts or ("the text box",), attempt=attempt)
+            )
 
     def _add_others(self, entries: Entries, path: str, folder: str) -> None:
         """Each file or folder is a student's, and is named after them."""
