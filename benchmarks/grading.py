@@ -26,7 +26,7 @@ from tests.lab_solutions import GOOD, ONLY_JUST, SHORT, SOLUTIONS
 CLASS, MOST_MINUTES, CORES = 120, 30, 2
 GRADESCOPE_MB, GRADESCOPE_CPU_S = 768, 300  # Ten minutes, on half a core.
 ENDLESS = STARTER + "    while step.waiting:\n        step.room(request)\n"
-HOARDER = "kept = []\nwhile True:\n    kept.append(b'x' * 10**6)\n"
+HOARDER = STARTER + "kept = []\nwhile True:\n    kept.append(b'x' * 10**6)\n"
 _SOUND = [each.text for each in (GOOD, SHORT, *SOLUTIONS.values(), *ONLY_JUST.values())]
 # Of every twenty students, one loops for ever, one has a mistake and one hands in the starter.
 FILES = [*_SOUND, ENDLESS, "def schedule(step)", STARTER, *_SOUND][:20]
@@ -70,6 +70,7 @@ def main() -> int:
         build = graded(folder, [STARTER], "--challenge", "smooth")
         good, hoarder = (graded(folder, [text], *alone) for text in (GOOD.text, HOARDER))
         whole = graded(folder, files, "--json", f"--jobs={CORES}", f"--out={folder / 'marks'}")
+    assert "out of memory" in hoarder.output
     rows = json.loads(whole.output)["rows"]
     assert len(rows) == students * len(CHALLENGES)
     note(f"{sum(row['passed'] for row in rows)} of {len(rows)} rows pass")

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -55,5 +56,6 @@ def _on_a_deep_stack(build: Path, task: MarkingTask) -> Marked:
 def _marked(build: Path, task: MarkingTask) -> Marked:
     challenge = CHALLENGES[task.challenge]
     file = SandboxedFile(build, task.source.text, challenge, task.seconds, task.memory_mb)
-    mark, worst = mark_by(file.load, file.run, challenge, task.seed)
+    with closing(file):
+        mark, worst = mark_by(file.load, file.run, challenge, task.seed)
     return Marked(mark, picture_of(worst, mark.worst_request) if worst else "")

@@ -40,7 +40,7 @@ class SandboxedFile:
         """The guest is told the server's options, and none of the traffic's."""
         options = self._challenge.scenario("engine", seed).sides[1].scenario.to_dict()
         server = {n: v for n, v in options.items() if n in SIDE_OPTIONS and n != "scheduler"}
-        self._instance.store.close()  # A mistake that is kept would otherwise keep its memory.
+        self.close()
         self._instance = Instance(self._build, self._memory_mb)
         self._sent: list[tuple[object, ...]] = []
         self._known: dict[int, Request] = {}
@@ -55,6 +55,10 @@ class SandboxedFile:
         except SchedulerError as error:
             # The engine takes this module for the scheduler's file, and blames a line of it.
             raise self._mistake or SchedulerError(error.sentence) from None
+
+    def close(self) -> None:
+        """Gives the guest's memory back now. A mistake's traceback would keep it for long."""
+        self._instance.store.close()
 
     def _schedule(self, step: Step) -> None:
         """These are the true step's own methods, so they refuse what the rules forbid."""
@@ -114,8 +118,8 @@ class SandboxedFile:
 
     def _last_line(self, message: tuple[object, ...]) -> int | None:
         """A guest that was stopped cannot be asked. It repeats itself, so another is watched."""
-        self._instance.store.close()
-        again = Instance(self._build, self._memory_mb)
+        self.close()
+        self._instance = again = Instance(self._build, self._memory_mb)
         with suppress(*_NO_REPLY):
             for earlier in (*self._sent, ("watch",)):
                 again.ask(earlier, self._fuel_per_call)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from batchlab.app.grading import processes
 from batchlab.app.grading.processes import MarkingTask, marks_of
 from batchlab.app.grading.sandbox import build
 from batchlab.app.grading.sandbox.host import SandboxedFile
@@ -226,6 +227,17 @@ def test_time_is_counted_in_work_and_over_all_the_runs():
 @pytest.mark.parametrize("hoard", ["b'x' * 10**7", "bytes(400)"])
 def test_memory_is_limited(hoard):
     assert "out of memory" in marked(f"kept = []\nwhile True: kept.append({hoard})").mark.error
+
+
+def test_no_guest_keeps_its_memory_once_it_is_marked(monkeypatch):
+    guests, start = [], Instance.__init__
+    monkeypatch.setattr(Instance, "__init__", lambda me, *a: guests.append(me) or start(me, *a))
+    source = SchedulerSource("mine.py", "def schedule(step):\n    while True: pass")
+    processes._marked(build.built(print), MarkingTask(source, "batch", 0, 0.1, 100))
+    assert len(guests) > 2
+    for guest in guests:
+        with pytest.raises(ValueError, match="closed"):
+            guest.store.get_fuel()
 
 
 def test_a_higher_limit_on_memory_allows_more():
