@@ -17,7 +17,9 @@ from batchlab.core.traces.text import printable
 from batchlab.core.words import listed
 
 CLASSROOM = "GitHub Classroom"
-_SYSTEMS = {name: re.compile(pattern) for name, pattern in NAMES["systems"].items()}
+_SYSTEMS: dict[str, re.Pattern[str]] = {
+    name: re.compile(pattern) for name, pattern in NAMES["systems"].items()
+}
 _PAPERWORK = re.compile(NAMES["paperwork"])
 _MOST_WRAPPERS = 5
 _OWN_FILE = re.compile(r"scheduler[\W\d]*\.", re.IGNORECASE)  # It bears no student's name.
@@ -169,7 +171,9 @@ class _Reader:
         for file in files:
             parts = (facts["file"], *file.parts[1:]) if facts["file"] else file.parts[1:]
             attempt = (version_of, facts["order"].zfill(30))
-            submission.files.append(replace(file, parts=parts or ("text.txt",), attempt=attempt))
+            submission.files.append(
+                replace(file, parts=parts or ("the text box",), attempt=attempt)
+            )
 
     def _add_others(self, entries: Entries, path: str, folder: str) -> None:
         """Each file or folder is a student's, and is named after them."""
