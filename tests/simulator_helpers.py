@@ -12,6 +12,7 @@ from batchlab.core import Scenario, compare
 from batchlab.core.inputs.traffic import Trace
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.simulator import loading
+from batchlab.core.simulator.gaps import Gaps
 from batchlab.core.simulator.replica import Replica
 from batchlab.core.simulator.schedulers import sglang
 from tests import naive
@@ -92,8 +93,8 @@ def assert_all_three_give(scenario: Scenario, expected: list[dict[str, Any]]) ->
         assert [{key: step[key] for key in expected[0]} for step in steps] == expected
 
 
-def gap_counts(gaps) -> Counter:
-    counts = Counter()
+def gap_counts(gaps: Gaps) -> Counter[int]:
+    counts = Counter[int]()
     for lengths, times in gaps.groups(lambda shortest, longest: True):
         for length in lengths:
             counts[length] += times
