@@ -37,6 +37,14 @@ class SchedulerError(InputError):
     def place(self) -> str:
         return f"{self.file}, line {self.line}" if self.line else self.file
 
+    @property
+    def with_place(self) -> str:
+        return f"{self.place}: {self}" if self.place else str(self)
+
+
+class TimeUpError(SchedulerError):
+    """A scheduler took too long, so it is not worth trying on other traffic."""
+
 
 def quoted(value: object, most: int = 40) -> str:
     """A user's value for a message: short, on one line, and without control characters."""
