@@ -1,8 +1,10 @@
 """The figures of merit of one run. docs/model.md defines each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from operator import add, mul, sub
+from functools import partial
+from itertools import compress, repeat
+from operator import add, le, mul, sub, truediv
 from typing import Any
 
 from batchlab.core.inputs.overrides import Overrides
@@ -10,14 +12,6 @@ from batchlab.core.inputs.traffic import NS_PER_MS, NS_PER_S
 from batchlab.core.results.distribution import Distribution, Listed, Summary, of_gaps
 from batchlab.core.simulator.run import Run
 from batchlab.core.simulator.timing import Load
-
-# Where a stretch counts the slots in each state.
-_COLUMNS = {
-    "prefill": "prefills",
-    "generating": "decodes",
-    "stalled": "stalled",
-    "padding": "padding",
-}
 
 
 @dataclass(frozen=True)
@@ -57,22 +51,23 @@ def padding_share(result: Result) -> float | None:
     return result.slot_steps["padding"] / total if total else None
 
 
+def _of_served(run: Run, column: Sequence[Any]) -> Iterable[int]:
+    """A column by request id, without the requests that were rejected."""
+    return [v for r, v in enumerate(column) if r not in run.rejected] if run.rejected else column
+
+
 def distributions(run: Run) -> Iterator[tuple[str, Distribution]]:
     """One at a time, each with its name in a `Result`, since they are large in a large run."""
-    arrivals, outputs = run.sent_ns, run.traffic.output_tokens
+    served = partial(_of_served, run)
 
     def since_arrival(times_ns: Sequence[int | None]) -> Listed:
-        pairs = zip(times_ns, arrivals, strict=True)
-        return Listed([time - arrival for time, arrival in pairs if time is not None])
+        return Listed(map(sub, served(times_ns), served(run.sent_ns)))
 
     yield "wait_ms", since_arrival(run.start_ns)
     yield "ttft_ms", since_arrival(run.first_token_ns)
-    tpots = (
-        (finish - first) / (output - 1)
-        for first, finish, output in zip(run.first_token_ns, run.finish_ns, outputs, strict=True)
-        if first is not None and finish is not None and output > 1
-    )
-    yield "tpot_ms", Listed(tpots)
+    spans = map(sub, served(run.finish_ns), served(run.first_token_ns))
+    gaps = [output - 1 for output in served(run.traffic.output_tokens)]
+    yield "tpot_ms", Listed(map(truediv, compress(spans, gaps), filter(None, gaps)))
     yield "itl_ms", of_gaps(run.gaps)
     yield "latency_ms", since_arrival(run.finish_ns)
 
@@ -89,7 +84,7 @@ def measure(run: Run, label: str = "", options: Overrides | None = None) -> Resu
         preemptions=len(run.evictions),
         output_tokens=output_tokens,
         throughput_tok_s=output_tokens * NS_PER_S / run.duration_ns if run.duration_ns else None,
-        **_of_slots(run, run.scenario.slots),
+        **_of_slots(run, run.scenario.slots, load),
         compute_utilization=_share_of(run, run.timing.flops(load) / gpu.flops_per_ns),
         bandwidth_utilization=_share_of(run, _total_bytes(run, load) / gpu.bytes_per_ns),
         **spreads,
@@ -117,12 +112,11 @@ def targets_met(run: Run) -> Iterator[tuple[bool, bool]]:
     ttft_ns, tpot_ns = (
         round(ms * NS_PER_MS) for ms in (scenario.ttft_target, scenario.tpot_target)
     )
-    lives = zip(run.sent_ns, traffic.output_tokens, run.first_token_ns, run.finish_ns, strict=True)
-    return (
-        (first - arrival <= ttft_ns, finish - first <= tpot_ns * (output - 1))
-        for arrival, output, first, finish in lives
-        if first is not None and finish is not None
-    )
+    columns = run.sent_ns, run.first_token_ns, run.finish_ns, traffic.output_tokens
+    sent, firsts, lasts, outputs = (_of_served(run, column) for column in columns)
+    allowed_ns = map(mul, repeat(tpot_ns), map(sub, outputs, repeat(1)))
+    in_time = map(le, map(sub, firsts, sent), repeat(ttft_ns))
+    return zip(in_time, map(le, map(sub, lasts, firsts), allowed_ns), strict=True)
 
 
 def _client_wait(run: Run) -> Summary:
@@ -137,11 +131,11 @@ def _cached_tokens(run: Run) -> int:
     return sum(stay.cached for stay in run.stays if not stay.recomputes) if run.caches else 0
 
 
-def _of_slots(run: Run, slots: int) -> dict[str, Any]:
+def _of_slots(run: Run, slots: int, load: Load) -> dict[str, Any]:
     column = run.stretches.column
-    counts = {
-        state: sum(map(mul, column("steps"), column(name))) for state, name in _COLUMNS.items()
-    }
+    counts = {"prefill": len(run.pieces), "generating": load.requests - len(run.pieces)}
+    for state in ("stalled", "padding"):
+        counts[state] = sum(map(mul, column("steps"), column(state))) if any(column(state)) else 0
     return {
         "slot_steps": counts | {"idle": run.steps * slots - sum(counts.values())},
         "slot_utilization": _share_of(run, _busy_slot_ns(run) / slots),
@@ -161,16 +155,12 @@ def _busy_slot_ns(run: Run) -> int:
 def _total_load(run: Run) -> Load:
     """The loads of all steps added up."""
     stretch, piece = run.stretches.column, run.pieces.column
-    decoded = context = 0
-    columns = map(stretch, ("steps", "decodes", "context", "growth"))
-    for steps, decodes, first, growth in zip(*columns, strict=True):
-        decoded += steps * decodes
-        context += steps * first + growth * steps * (steps - 1) // 2
-    pairs = context
-    for more_context, more_pairs in map(run.window.attention, piece("cached"), piece("tokens")):
-        context += more_context
-        pairs += more_pairs
-    return Load(decoded + len(run.pieces), decoded + sum(piece("tokens")), context, pairs)
+    steps, decodes, first, growth = map(stretch, ("steps", "decodes", "context", "growth"))
+    decoded, grown = sum(map(mul, steps, decodes)), list(map(mul, steps, growth))
+    context = sum(map(mul, steps, first)) + (sum(map(mul, grown, steps)) - sum(grown)) // 2
+    prefilled, pairs = run.window.attention_in_all(piece("cached"), piece("tokens"))
+    tokens = decoded + sum(piece("tokens"))
+    return Load(decoded + len(run.pieces), tokens, context + prefilled, context + pairs)
 
 
 def _total_bytes(run: Run, load: Load) -> int:

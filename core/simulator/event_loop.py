@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Container
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.simulator.replica import NEVER, Replica
@@ -11,7 +12,7 @@ from batchlab.core.simulator.requests import RequestState
 
 def arrival_order(traffic: Traffic, rejected: Container[int]) -> "array[int]":
     """The ids of the requests to send. Ties keep the order of the input."""
-    accepted = [request for request in range(len(traffic)) if request not in rejected]
+    accepted = filterfalse(rejected.__contains__, range(len(traffic)))
     return array("q", sorted(accepted, key=traffic.arrival_ns.__getitem__))
 
 
@@ -40,7 +41,8 @@ class EventLoop:
             at_ns += delay_ns
             if has_prefixes and (own := traffic.prefix(request)) != prefix:
                 prefix = own  # A long queue behind one system prompt keeps one copy of it.
-            replica.run_until(at_ns)
+            if at_ns >= replica.wakes_ns or not replica.is_busy:
+                replica.run_until(at_ns)
             replica.add(RequestState(request, at_ns, prompts[request], outputs[request], prefix))
             self.sent += 1
         replica.run_until(time_ns)

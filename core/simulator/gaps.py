@@ -68,7 +68,7 @@ class Gaps:
         """Sorts the lists that have so many gaps. Those of all must be, before they are read."""
         for times in [times for times, gaps in self._unsorted.items() if len(gaps) >= least]:
             self._room -= len(gaps := self._unsorted.pop(times))
-            self.lists.append((array("q", sorted(gaps)), times))
+            self.lists.append((array("Q", sorted(gaps)), times))
 
     def groups(self, matters: Callable[[int, int], bool]) -> Iterator[tuple[Sequence[int], int]]:
         """Ascending lengths, and how often each occurs. A length may be in several groups.

@@ -19,11 +19,13 @@ class Recorder(Observer):
         self, requests: int, timing: Timing, limits: Limits, progress: Callable[[int], None]
     ) -> None:
         super().__init__()
-        self.stretches, self.pieces, self.stays = Table(Stretch), Table(Piece), Table(Stay)
+        self.stretches = Table(Stretch, has_negatives=False)
+        self.pieces, self.stays = Table(Piece, has_negatives=False), Table(Stay)
         self.evictions, self.skips, self.gaps = Table(Eviction), Table(Skip), Gaps(timing)
         self.start_ns: list[int | None] = [None] * requests
         self.first_token_ns: list[int | None] = [None] * requests
         self.finish_ns: list[int | None] = [None] * requests
+        # The short cut's steps leave only their gaps here, and `ran` records the stretch.
         self.repeated = self.gaps.add_steps  # type: ignore[method-assign]
         self._limits, self._progress = limits, progress
         self._done = self._kv_tokens = 0

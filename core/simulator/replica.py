@@ -16,7 +16,7 @@ from batchlab.core.simulator.requests import RequestState
 from batchlab.core.simulator.state import ReplicaState
 from batchlab.core.simulator.steady_step import SteadyStep
 from batchlab.core.simulator.step import Step
-from batchlab.core.simulator.timing import timing_for
+from batchlab.core.simulator.timing import Load, timing_for
 
 NEVER = 2**127  # Later than any time.
 # Rounds of preempting, while no request gets further than it has been before. Any more can only be
@@ -38,7 +38,8 @@ class Replica:
         self.runs_ahead = False
         self._step = (SteadyStep if scheduler.is_steady else Step)(self.state)
         self.timing, self._gate = timing_for(scenario), Gate(scenario, batching)
-        self._is_steady, self._shortest_ns = scheduler.is_steady, self.timing.step_ns((0, 0, 0, 0))
+        self._is_steady = scheduler.is_steady
+        self._shortest_ns = self.timing.step_ns(Load(requests=0, tokens=0, context=0, pairs=0))
         self._pads = batching == "static"
         self._batch_wait_ns = round(scenario.batch_wait_ms * NS_PER_MS) if self._pads else 0
         self._repeats = 0  # How many more steps the batch may run for, with no new decision.
@@ -85,15 +86,15 @@ class Replica:
         """
         state = self.state
         while self.wakes_ns < time_ns:
-            if self.is_busy:
-                if not (self._repeats and self._decode_on(time_ns)):
-                    self._finish_step()
-                    if or_a_finish and self.finishes_ns and self.finishes_ns[-1] == state.now_ns:
-                        return
-                continue
-            has_news = state.prefilling or (state.waiting and state.free_slots and not self._pads)
-            if has_news or not (self._is_steady and state.running and self._decode_on(time_ns)):
-                self.start_step()
+            if not self.is_busy:
+                may_admit = state.waiting and state.free_slots and not self._pads
+                has_news = state.prefilling or may_admit or not state.running
+                if has_news or not self._is_steady or not self._decode_on(time_ns):
+                    self.start_step()
+            elif not self._repeats or not self._decode_on(time_ns):
+                self._finish_step()
+                if or_a_finish and self.finishes_ns and self.finishes_ns[-1] == state.now_ns:
+                    return
         if self.wakes_ns == time_ns and self.is_busy:
             self._finish_step()
         if time_ns != NEVER:
@@ -114,7 +115,7 @@ class Replica:
         if batch.preempted:
             self._after_preempting()
         elif not batch.pieces and batch.decodes_all and self._is_steady:
-            self._repeats = decoders.ticks_in_step() - 1
+            self._repeats = decoders.ticks_together() - 1
         requests = tokens = batch.decodes
         context = decoders.context if tokens else 0
         if tokens < decoders.count and tokens:
@@ -159,22 +160,27 @@ class Replica:
         """The short cut: with nothing to decide, a steady scheduler would only let all decode.
 
         So that is done for all the steps that start before this time, up to a finish or until
-        memory is short. They follow on from the step under way, if there is one.
+        memory is short. They follow on from the step under way, if there is one, and the last
+        of them is left under way. If memory allows not even one, it does nothing and is False.
         """
-        state, under_way = self.state, self.is_busy
+        state, under_way = self.state, 1 if self.is_busy else 0  # A count of steps.
         batch, decoders = state.batch, state.decoders
         decodes, growth = decoders.count, decoders.growth
         context = decoders.context + growth * under_way
-        most = steps = self._repeats if under_way else decoders.ticks_in_step()
-        is_closed = self.runs_ahead and (self._pads or not state.free_slots)
-        within_ns = NEVER if is_closed else time_ns - self.wakes_ns
-        if steps * self._shortest_ns > within_ns:
-            steps = -(-within_ns // self._shortest_ns)
-        steps_ns = self.timing.decode_steps_ns(decodes, context, growth, steps)
-        total_ns = sum(steps_ns)
-        while total_ns - steps_ns[-1] >= within_ns:
-            total_ns -= steps_ns.pop()
-            steps -= 1
+        # How many steps: up to a finish, then up to the time, then as far as memory goes.
+        most = steps = self._repeats if under_way else decoders.ticks_together()
+        if self.runs_ahead and (self._pads or not state.free_slots):
+            steps_ns = self.timing.decode_steps_ns(decodes, context, growth, steps)
+            total_ns = sum(steps_ns)
+        else:
+            within_ns = time_ns - self.wakes_ns
+            if steps * self._shortest_ns > within_ns:
+                steps = -(-within_ns // self._shortest_ns)
+            steps_ns = self.timing.decode_steps_ns(decodes, context, growth, steps)
+            total_ns = sum(steps_ns)
+            while total_ns - steps_ns[-1] >= within_ns:
+                total_ns -= steps_ns.pop()
+                steps -= 1
         if state.memory.grows:
             while (blocks := decoders.blocks_for(under_way, steps)) > state.free_blocks:
                 if not (steps := steps // 2):
@@ -184,6 +190,7 @@ class Replica:
             state.free_blocks -= blocks
             if state.pool:
                 state.open_blocks(under_way, steps)
+        # Now they are run.
         batch.last_ns = steps_ns[-1]
         if not under_way:
             batch.decodes, batch.decodes_all, self.is_busy = decodes, True, True

@@ -17,7 +17,7 @@ class RequestState:
     prompt_tokens: int
     output_tokens: int
     prefix: Sequence[tuple[str, int]] = ()  # As `Traffic.prefix` gives it.
-    offset: int = 0  # Its computed tokens, less the tick while it decodes.
+    offset: int = 0  # Its computed tokens, less the tick while it decodes. Read `computed`.
     decoders: "Decoders | None" = None  # Only while it decodes.
     furthest: int | None = None  # The most tokens that it has lost in a preemption, if it had one.
     view: Any = None  # The `Request` that a scheduler is shown, once it has been.
@@ -68,23 +68,15 @@ class Decoders:
         self.count += 1
         request.offset = offset = request.offset - self.tick
         request.decoders = self
-        self._enter(request)
+        self.context += offset + self.tick + 1
+        self.growth += 1
+        self._openers[-offset % self._period][request] = None
         finish = request.prompt_tokens + request.output_tokens - 1 - offset
         if finish in self._finishers:
             self._finishers[finish].append(request)
         else:
             self._finishers[finish] = [request]
             heappush(self._finish_ticks, finish)
-
-    def _enter(self, request: RequestState) -> None:
-        self.context += request.offset + self.tick + 1
-        self.growth += 1
-        self._openers[-request.offset % self._period][request] = None
-
-    def _leave(self, request: RequestState) -> None:
-        self.context -= request.offset + self.tick + 1
-        self.growth -= 1
-        del self._openers[-request.offset % self._period][request]
 
     def remove(self, request: RequestState) -> None:
         """For one that is not finished."""
@@ -93,18 +85,19 @@ class Decoders:
         self._drop([request])
 
     def _drop(self, requests: list[RequestState]) -> None:
-        self.count -= len(requests)
+        self.count = self.growth = self.count - len(requests)
         for request in requests:
-            self._leave(request)
+            del self._openers[-request.offset % self._period][request]
             request.offset += self.tick
             request.decoders = None
+            self.context -= request.offset + 1
 
     def put_in_order(self, requests: Iterable[RequestState]) -> None:
         """From now on they open blocks in this order."""
         for request in requests:
             if request.decoders:
-                self._leave(request)
-                self._enter(request)
+                opening = self._openers[-request.offset % self._period]
+                opening[request] = opening.pop(request)
 
     def opening(self, later: int = 0) -> dict[RequestState, None]:
         """Those that need a new block in this tick, or so many ticks later."""
@@ -120,7 +113,7 @@ class Decoders:
     def _in_a_period(self) -> int:
         return self.count
 
-    def ticks_in_step(self) -> int:
+    def ticks_together(self) -> int:
         """For how many all of them can go on together."""
         ticks = self._finish_ticks[0] - self.tick
         return ticks if ticks < LONGEST_STRETCH else LONGEST_STRETCH

@@ -26,12 +26,14 @@ class Batch:
         self.first_ns = self.last_ns = 0  # How long it takes at first, and when last repeated.
         self.context = self.growth = 0  # As in a `Stretch`.
         self.preempted = False  # Whether the scheduler did so when it was last asked.
+        self.tokens: dict[RequestState, int] = {}  # In order of giving.
+        self.pieces: list[tuple[RequestState, int]] = []  # The prefills among those.
         self.clear()
 
     def clear(self) -> None:
         self.prefill_left, self.tokens_left = self._limits
-        self.tokens: dict[RequestState, int] = {}  # In order of giving.
-        self.pieces: list[tuple[RequestState, int]] = []  # The prefills among those.
+        if self.tokens:
+            self.tokens, self.pieces = {}, []
         self.decodes = self.repeats = 0
         self.decodes_all = False  # If so, the decodes come first, and are not listed in `tokens`.
         self.skipped: Collection[RequestState] = ()  # Those left out, if only some decode.

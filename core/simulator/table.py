@@ -19,12 +19,13 @@ PAGE_ROWS = 4096  # So many rows are compressed together.
 
 
 class Table(Generic[Row]):
-    def __init__(self, row_type: type[Row]) -> None:
+    def __init__(self, row_type: type[Row], has_negatives: bool = True) -> None:
+        """Python packs numbers twice as fast if it knows that none is negative."""
         self._row_type = row_type
         self._width = len(row_type._fields)
         self._pages: list[list[bytes]] = []  # The older rows, a column at a time,
         self._page_ends: list[Row] = []  # with the last row of each page.
-        self._cells = array("q")  # The rows after those.
+        self._cells = array("q" if has_negatives else "Q")  # The rows after those.
         # Whole rows, end to end, until the next flush: to pack many at once is much cheaper.
         self.pending: list[int] = []
 
@@ -35,10 +36,9 @@ class Table(Generic[Row]):
 
     def extend(self, cells: Sequence[int]) -> None:
         """Adds whole rows, given end to end."""
-        try:
-            self._cells.frombytes(struct.pack(f"{len(cells)}q", *cells))  # Faster than `extend`.
-        except struct.error:
-            raise TooLargeError("This run outlasts the clock's limit of 292 years.") from None
+        if max(cells[-self._width :]) >= 2**63:  # Only times grow so far, and they ascend.
+            raise TooLargeError("This run outlasts the clock's limit of 292 years.")
+        self._cells += array(self._cells.typecode, cells)
         if self._pages or len(self._cells) > MOST_FLAT_CELLS:
             self._compress_full_pages()
 

@@ -1,7 +1,8 @@
 """What a step costs: the slower of moving its bytes and doing its arithmetic."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import NamedTuple
 
 from batchlab.core.inputs.traffic import NS_PER_MS
@@ -11,6 +12,8 @@ from batchlab.core.simulator.window import Window
 # Of an all-reduce between GPUs. They were checked against one run over PCIe: see docs/model.md.
 ALL_REDUCE_LATENCY_NS = 20_000
 LINK_SHARE = 0.80
+
+_rounded = float.__round__  # As `round`, which has to look that up each time.
 
 
 class Load(NamedTuple):
@@ -42,6 +45,11 @@ class Timing:
     delay_ns: int = 0  # From a request's sending until it joins the queue.
     expert_bytes: float = 0.0
     unread_share: float = 1.0  # The chance that one token does not take a given expert.
+    _adds_the_same: bool = field(init=False)  # To every step. It saves a call in each.
+
+    def __post_init__(self) -> None:
+        varies = self.link_ns_per_token or self.overhead_ns_per_request
+        object.__setattr__(self, "_adds_the_same", not varies)
 
     def weights_read(self, tokens: int) -> float:
         """In bytes. An expert that none of the step's tokens takes is not read."""
@@ -83,7 +91,8 @@ class Timing:
         weights = self.weights_read(tokens) if self.expert_bytes else self.weight_bytes
         memory_ns = (weights + self.bytes_per_context * context) / self.bytes_per_ns
         slower_ns = memory_ns if memory_ns > compute_ns else compute_ns
-        return round(slower_ns) + self.added_ns(requests, tokens)
+        added_ns = self.overhead_ns if self._adds_the_same else self.added_ns(requests, tokens)
+        return _rounded(slower_ns) + added_ns
 
     def decode_steps_ns(self, decodes: int, context: int, growth: int, steps: int) -> list[int]:
         """`step_ns` for each of several steps in a row that only decode, as in a `Stretch`."""
@@ -96,10 +105,10 @@ class Timing:
         if (flops + self.flops_per_pair * end) / self.flops_per_ns > moved / bandwidth:
             return [self.step_ns((decodes, decodes, c, c)) for c in range(context, end, growth)]
         # The usual case, and the simulator's hottest loop: memory bounds every step.
-        added_ns = self.added_ns(decodes, decodes)
+        added_ns = self.overhead_ns if self._adds_the_same else self.added_ns(decodes, decodes)
         steps_ns, more_bytes = [], self.bytes_per_context * growth
-        for _ in range(steps):
-            steps_ns.append(added_ns + (moved / bandwidth).__round__())  # `round` is slower.
+        for _ in repeat(None, steps):
+            steps_ns.append(added_ns + _rounded(moved / bandwidth))
             moved += more_bytes
         return steps_ns
 

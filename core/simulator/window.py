@@ -1,6 +1,8 @@
 """Sliding windows: some layers look back over only a request's last tokens, and keep no others."""
 
+from collections.abc import Sequence
 from math import gcd
+from operator import mul
 from typing import NamedTuple
 
 from batchlab.core.inputs.hardware import Model
@@ -26,9 +28,19 @@ class Window(NamedTuple):
 
     def attention(self, cached: int, new: int) -> tuple[int, int]:
         """What so many new tokens add to a `Load`'s context and pairs."""
-        pairs = new * cached + new * (new + 1) // 2
+        pairs = new * (2 * cached + new + 1) // 2
         if not self.lost:
             return cached + new, pairs
         before, after = max(0, cached - self.tokens), max(0, cached + new - self.tokens)
         outside = (after * (after + 1) - before * (before + 1)) // 2
         return self.kept(cached + new), self.parts * pairs - self.lost * outside
+
+    def attention_in_all(self, cached: Sequence[int], new: Sequence[int]) -> tuple[int, int]:
+        """The same, added up over many pieces."""
+        if self.lost:
+            context = pairs = 0
+            for more_context, more_pairs in map(self.attention, cached, new):
+                context, pairs = context + more_context, pairs + more_pairs
+            return context, pairs
+        tokens, squares = sum(new), sum(map(mul, new, new))
+        return sum(cached) + tokens, sum(map(mul, new, cached)) + (squares + tokens) // 2

@@ -1,6 +1,7 @@
 """The decoding requests of a model with a sliding window, which grow more slowly beyond it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from heapq import heappush
 
 from batchlab.core.simulator.requests import Decoders, RequestState
@@ -16,6 +17,31 @@ class WindowedDecoders(Decoders):
         self._entered: dict[RequestState, tuple[int, set[int]]] = {}  # Its growth and its turns.
         self._outgrowing: dict[int, list[RequestState]] = defaultdict(list)  # By tick.
         self._turns = 0  # Of all requests.
+
+    def add(self, request: RequestState) -> None:
+        self.count += 1
+        request.offset, request.decoders = request.offset - self.tick, self
+        self._enter(request)
+        last_tick = request.prompt_tokens + request.output_tokens - 1 - request.offset
+        self._stop_at(last_tick).append(request)
+
+    def _drop(self, requests: list[RequestState]) -> None:
+        self.count -= len(requests)
+        for request in requests:
+            self._leave(request)
+            request.offset, request.decoders = request.computed, None
+
+    def put_in_order(self, requests: Iterable[RequestState]) -> None:
+        for request in requests:
+            if request.decoders:
+                self._leave(request)
+                self._enter(request)
+
+    def _stop_at(self, tick: int) -> list[RequestState]:
+        """A stretch is to end then. Gives those that finish with it."""
+        if tick not in self._finishers:
+            heappush(self._finish_ticks, tick)
+        return self._finishers.setdefault(tick, [])
 
     def _enter(self, request: RequestState) -> None:
         computed, period, kept = request.computed, self._period, self._of_attention.kept
@@ -34,9 +60,7 @@ class WindowedDecoders(Decoders):
         # Its context is a token ahead of its blocks, so the two slow down a tick apart.
         if (to_go := self._of_attention.tokens - computed) > 0:
             self._outgrowing[tick := self.tick + max(1, to_go - 1)].append(request)
-            if tick not in self._finishers:
-                self._finishers[tick] = []
-                heappush(self._finish_ticks, tick)
+            self._stop_at(tick)
 
     def _leave(self, request: RequestState) -> None:
         growth, turns = self._entered.pop(request)

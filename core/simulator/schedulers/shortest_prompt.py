@@ -1,4 +1,7 @@
-"""Shortest prompt first. First tokens come sooner on average, but a long prompt can starve."""
+"""Shortest prompt first. First tokens come sooner on average, but a long prompt can starve.
+
+Unlike vLLM's rule, it also admits in a step that has preempted: a short prompt may well fit.
+"""
 
 from batchlab.core.simulator.schedulers.continuous import fits, make_room
 from batchlab.core.simulator.step import Step

@@ -15,6 +15,7 @@ from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit, resolve
+from batchlab.core.presentation.views.blurbs import blurb
 from batchlab.core.presentation.views.compare import timelines
 from batchlab.core.presentation.views.inspect import inside
 from batchlab.core.simulator.schedulers import BUILT_IN, continuous
@@ -146,7 +147,7 @@ def test_neither_a_link_nor_a_control_can_name_a_file(name, path, monkeypatch):
 def test_a_link_can_name_a_built_in():
     state = resolve([("b", "scheduler:shortest-job")], {}, {})
     assert (state.alerts, state.scenario.sides[1].scheduler) == ((), "shortest-job")
-    assert list(OPTIONS["scheduler"].choices) == ["engine", *BUILT_IN]
+    assert set(OPTIONS["scheduler"].choices) == {"engine", *BUILT_IN}
 
 
 def test_a_file_is_loaded_afresh_for_each_run(capsys):
@@ -162,15 +163,16 @@ def test_a_file_is_loaded_afresh_for_each_run(capsys):
     assert capsys.readouterr().out.split() == ["1", "2", "1", "2"]
 
 
-@pytest.mark.parametrize(
-    ("name", "order"),
-    [("first-come", [0, 1, 2]), ("shortest-prompt", [1, 2, 0]), ("shortest-job", [2, 0, 1])],
-)
-def test_each_built_in_and_its_copy_serve_in_their_own_order(name, order):
+ORDERS = {"first-come": [0, 1, 2], "shortest-prompt": [1, 2, 0], "shortest-job": [2, 0, 1]}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_each_built_in_and_its_copy_serve_in_their_own_order(name):
+    assert blurb(*compare(Scenario(requests=2, scheduler=name)).sides[::-1])
     copy = source(inspect.getsource(inspect.getmodule(BUILT_IN[name])))
     for scheduler in (name, copy):
         result = compare(listed([(0, 9, 2), (0, 3, 3), (0, 5, 1)], slots=1, scheduler=scheduler))
-        assert [stay.request for stay in result.runs["continuous"].stays] == order
+        assert [stay.request for stay in result.runs["continuous"].stays] == ORDERS[name]
         assert result.b.label.endswith("(oracle)") == (name == "shortest-job")
         assert result.a.label == "Static"
 
