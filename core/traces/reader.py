@@ -155,8 +155,8 @@ def _read(source: Source, reading: _Reading) -> Trace:
         if len(cells[0].cells) > most_rows:
             raise TooLargeError(f"it is over the limit of {most_rows:,} rows")
         trace = _trace(name, source, choice, layout, cells)
-        trace = results.with_facts(trace, results.facts_in(source.stated))
-        return replace(trace, is_cut=len(cells[0].cells) == wanted)
+        trace = replace(trace, is_cut=len(cells[0].cells) == wanted)
+        return results.with_facts(trace, results.facts_in(source.stated))
     except FileError as error:
         way_out = "press Choose the columns" if on_page else _flag(error.choice)
         message = f"{error} ({way_out})" if error.choice else str(error)
@@ -195,7 +195,7 @@ def _trace(name: str, source: Source, choice: Choice, layout: Layout, cells: lis
         arrivals = read_arrivals(columns[2], layout.clock, marks[-1], usable)
         times, unit, note, _ = arrivals
     else:
-        note = _note_on_rate(source)
+        note = results.note_on_rate(results.facts_in(source.stated))
     trace = Trace(
         name=name,
         prompt_tokens=tuple(compress(prompts, usable)),
@@ -231,13 +231,6 @@ def _with_prefixes(trace: Trace, source: Source, columns: list[Column], rows: li
     except FileError as error:
         return replace(trace, prefix_fault=str(error))
     return replace(trace, prefixes=prefixes, segment_tokens=segment_tokens)
-
-
-def _note_on_rate(source: Source) -> str:
-    if (rate := results.rate_in(results.facts_in(source.stated))) is None:
-        return ""
-    sent = f"{rate:g} a second" if rate else "inf, all at once"
-    return f"Its request_rate is {sent}, which is rate={rate:g} here."
 
 
 def _offered(header: Sequence[str], taken: Sequence[str] = ()) -> tuple[str, ...]:

@@ -43,7 +43,7 @@ def json_source(lines: Iterator[str], above: list[str], choice: Choice, most_row
     head += islice(entries, results.MOST_RUNS)
     runs: list[Result] = []
     for place, value in head:
-        around = _stated(value)
+        around = {name: text for name, text in _stated(value).items() if results.meaning_of(name)}
         for run in _runs_in(value, choice)[: results.MOST_RUNS + 1 - len(runs)] or [value]:
             requests = None
             if _has_columns(run, choice) or _has_records(run, choice):

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -25,12 +26,11 @@ _LARGEST = 10**9  # Of any other number in a summary.
 
 _KNOWN = tomllib.loads(files("batchlab.core.traces").joinpath("results.toml").read_text("utf-8"))
 _PARTS = {name: f"(?:{part})" for name, part in (names.PARTS | _KNOWN["parts"]).items()}
-_PATTERNS = [
-    (meaning, re.compile(pattern.format(**_PARTS)))
-    for meaning, patterns in _KNOWN["facts"].items()
-    for pattern in patterns
-]
-_OFF = re.compile(r"0([.,]0*)?|false|no|off|auto|openai.*|-")  # Or it tells nothing.
+_PATTERNS = [(meaning, each) for meaning, patterns in _KNOWN["facts"].items() for each in patterns]
+_ANY = "|".join(f"(?P<n{at}>{each.format(**_PARTS)})" for at, (_, each) in enumerate(_PATTERNS))
+_OFF = re.compile(
+    r"0([.,]0*)?|false|no|off|auto|openai([-_](chat|http))?|-"
+)  # Or it tells nothing.
 _IN_SECONDS = re.compile(r"duration|metrics\.request_latency\..*")
 _NEEDED = {
     "prompt": "mean prompt length, such as isl or prompt_tokens",
@@ -49,33 +49,38 @@ Facts = dict[str, Fact]  # By their meaning in results.toml.
 
 
 @lru_cache(maxsize=20_000)
-def _meaning(name: str) -> tuple[int, str]:
-    """Its rank, where the lowest is the best, and what it means, if anything."""
+def _rank(name: str) -> int:
+    """Which of the patterns it fits first, or -1."""
     key = ".".join(map(tables.column_key, re.split(r"\.(?=\w)", name[: tables.LONGEST_NAME])))
-    fitting = ((at, meaning) for at, (meaning, each) in enumerate(_PATTERNS) if each.fullmatch(key))
-    return next(fitting, (0, ""))
+    match = re.fullmatch(_ANY, key)
+    return int(match.lastgroup[1:]) if match and match.lastgroup else -1
+
+
+def meaning_of(name: str) -> str:
+    return _PATTERNS[_rank(name)][0] if _rank(name) >= 0 else ""
 
 
 def facts_in(stated: Mapping[str, str]) -> Facts:
     facts: Facts = {}
-    has_limit = "maxconcurrency" in map(tables.column_key, stated)
-    for name in sorted(stated, key=_meaning):
+    known = sorted(filter(meaning_of, stated), key=_rank)
+    has_limit = "maxconcurrency" in map(tables.column_key, known)
+    for name in known:
         is_measured = has_limit and tables.column_key(name) == "concurrency"
         if not (is_measured or numbers.is_missing(text := stated[name].strip())):
-            facts.setdefault(_meaning(name)[1], Fact(name, text))
+            facts.setdefault(meaning_of(name), Fact(name, text))
     return facts
 
 
 def has_means(header: Sequence[str]) -> bool:
-    return any(_meaning(name)[1] in ("ttft", "median_ttft") for name in header)
+    return any(meaning_of(name) in ("ttft", "median_ttft") for name in header)
 
 
 def are_runs(header: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Where the names could be a request's, the rows are runs if the load seldom repeats."""
-    meanings = [_meaning(name)[1] for name in header]
+    meanings = [meaning_of(name) for name in header]
     if "plain_ttft" not in meanings:
         return has_means(header)
-    if "plain_tpot" not in meanings or "request_id" in meanings:
+    if not rows or "plain_tpot" not in meanings or "request_id" in meanings:
         return False
     loads = [at for at, meaning in enumerate(meanings) if meaning in ("clients", "rate")]
     distinct = {tuple(row[at] for at in loads if at < len(row)) for row in rows}
@@ -86,9 +91,14 @@ def are_runs(header: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
 
 def is_summary(facts: Facts, requests: Trace) -> bool:
     """Whether the means tell more than the requests, which may be a sample or have no times."""
-    listed_all = (numbers.rough(_text(facts, "requests")) or 0) <= requests.rows or requests.is_cut
-    is_sample = "strategy" in facts and not listed_all
-    return {"ttft", "tpot"} <= facts.keys() and (is_sample or not requests.measured_note)
+    is_lacking = _is_sample(facts, requests) or not requests.measured_note
+    return is_lacking and {"ttft", "tpot"} <= facts.keys()
+
+
+def _is_sample(facts: Facts, trace: Trace) -> bool:
+    """GuideLLM may keep only some of its requests."""
+    is_fewer = trace.rows < (numbers.rough(_text(facts, "requests")) or 0)
+    return is_fewer and "strategy" in facts and not (trace.is_cut or trace.summary)
 
 
 def summary_of(name: str, result: Result, choice: Choice) -> Trace:
@@ -138,22 +148,28 @@ def summary_of(name: str, result: Result, choice: Choice) -> Trace:
             return number(side, 1, 1_000_000)
         return number(f"{side}_total", requests, requests * 1_000_000) / requests
 
-    clients, rate = round(number("clients", 0, MOST_CLIENTS)), rate_in(facts)
+    clients = round(number("clients", 0, MOST_CLIENTS)) or _clients(facts)
+    rate = _rate(facts)
     if rate is None and "rate" in facts:
         rule = f"must be inf or {OPTIONS['rate'].allowed}"
         raise FileError(f"its {facts['rate'].name} is {quoted(facts['rate'].text)}, but {rule}")
-    trace = made_up(name, length("prompt"), length("output"), requests, _clients(facts) or clients)
+    # Where all are sent at once, each waits for the others, so fewer could not stand for them.
+    at_once = clients or (None if rate else min(requests, MOST_CLIENTS))
+    trace = made_up(name, length("prompt"), length("output"), requests, at_once)
     duration, *means = map(milliseconds, ("duration", "ttft", "tpot", "latency"))
     if rate is None and not clients:
         raise FileError("it gives neither a request_rate nor a concurrency, so its load is unknown")
+    if not (rate or at_once):
+        raise FileError("it sent all its requests at once, but gives no number of them (completed)")
     # A duration is that of all the run's requests, and GuideLLM's also of those that it cut off.
     is_whole = trace.rows == requests and "strategy" not in facts
     taken = listed([quoted(fact.name, 80) for fact in figures])
-    medians = [fact.name for fact in figures if _meaning(fact.name)[1].startswith("median")]
+    medians = [fact.name for fact in figures if meaning_of(fact.name).startswith("median")]
     return replace(
         trace,
         summary=(duration if is_whole else None, *means),
-        rate_per_s=rate or 0,
+        rate_per_s=rate or 0.0,
+        concurrency=clients,
         format=_format(facts, result),
         measured_note=f"The measured times are from {taken}.",
         notes=(f"It has no mean, so the median in {listed(medians)} stands in.",) * bool(medians),
@@ -163,7 +179,9 @@ def summary_of(name: str, result: Result, choice: Choice) -> Trace:
 def with_facts(trace: Trace, facts: Facts) -> Trace:
     """The trace with what its file says of the client and of the server."""
     stated, notes = _server(facts)
-    is_paced = not trace.has_times and rate_in(facts) != 0
+    if _is_sample(facts, trace):
+        notes.append("It lists only a sample of its requests, so the real load was higher.")
+    is_paced = not trace.has_times and _rate(facts) != 0
     ignored = {
         rule["says"].format(printable(text[:20])): None
         for meaning, rule in _KNOWN["ignored"].items()
@@ -175,7 +193,7 @@ def with_facts(trace: Trace, facts: Facts) -> Trace:
         trace,
         model_id=printable(_text(facts, "model")[-tables.LONGEST_NAME :]),
         concurrency=trace.concurrency or _clients(facts),
-        rate_per_s=trace.rate_per_s if (rate := rate_in(facts)) is None else rate,
+        rate_per_s=trace.rate_per_s if (rate := _rate(facts)) is None else rate,
         stated=tuple(stated.items()),
         ignored=tuple(ignored),
         notes=(*trace.notes, *notes),
@@ -187,7 +205,7 @@ def _text(facts: Facts, meaning: str) -> str:
 
 
 def _told(facts: Facts, meaning: str) -> str:
-    text = _text(facts, meaning)[-1_000:].lower()
+    text = unicodedata.normalize("NFKC", _text(facts, meaning)[-1_000:]).lower()
     return "" if _OFF.fullmatch(text) else text
 
 
@@ -203,7 +221,7 @@ def _clients(facts: Facts) -> int | None:
     return int(is_one or _parsed("concurrency", _text(facts, "clients")) or 0) or None
 
 
-def rate_in(facts: Facts) -> float | None:
+def _rate(facts: Facts) -> float | None:
     """As the option has it, so 0 is all at once."""
     text = _text(facts, "rate").lower()
     requests, seconds = (numbers.rough(_text(facts, each)) for each in ("requests", "duration"))
@@ -214,13 +232,24 @@ def rate_in(facts: Facts) -> float | None:
     return None if rate is None else float(rate)
 
 
+def note_on_rate(facts: Facts) -> str:
+    if (rate := _rate(facts)) is None:
+        return ""
+    what = facts["rate"].name if "rate" in facts and not _told(facts, "ramp") else "mean rate"
+    sent = f"{rate:g} a second" if rate else "inf, all at once"
+    return f"Its {what} is {sent}, which is rate={rate:g} here."
+
+
 def _server(facts: Facts) -> tuple[dict[str, str | int], list[str]]:
     """The options that the file states, and a note on each value that no option takes."""
     stated: dict[str, str | int] = {}
     notes, model = [], _told(facts, "model")
     for option, spellings in _KNOWN["options"].items():
         text = _told(facts, option)
-        texts = {"model": [text, _told(facts, "tokenizer")], "weight_bits": [text or model]}
+        texts = {
+            "model": [text, _told(facts, "tokenizer")],
+            "weight_bits": [text] if text.isdecimal() else [text, model],
+        }
         known = (
             value
             for each in texts.get(option, [text])
@@ -243,4 +272,4 @@ def _format(facts: Facts, result: Result) -> str:
         return "GuideLLM"
     if result.is_row or "prompt_total" not in facts:
         return "table of runs"
-    return "SGLang" if "sglang" in facts else "vllm bench serve"
+    return "SGLang" if "random_input_len" in result.stated else "vllm bench serve"

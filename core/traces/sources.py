@@ -8,7 +8,14 @@ from operator import itemgetter
 from batchlab.core.errors import quoted
 from batchlab.core.traces import names, numbers, results, tables
 from batchlab.core.traces.choice import Choice
-from batchlab.core.traces.columns import SAMPLE_ROWS, Result, Row, Source, without_rows
+from batchlab.core.traces.columns import (
+    MOST_JUDGED_COLUMNS,
+    SAMPLE_ROWS,
+    Result,
+    Row,
+    Source,
+    without_rows,
+)
 from batchlab.core.traces.layout import has_lengths
 from batchlab.core.traces.records import json_source
 from batchlab.core.traces.text import FileError
@@ -18,7 +25,9 @@ _OPENS_JSON = re.compile(r"\s*(\{|\[\s*([{\]]|$))")
 
 def source_of(lines: Iterator[str], choice: Choice, most_rows: int) -> Source:
     def is_header(cells: list[str]) -> bool:
-        return has_lengths(cells, choice) or (len(cells) > 2 and results.has_means(cells))
+        return has_lengths(cells, choice) or (
+            len(cells) > 2 and results.has_means(cells[:MOST_JUDGED_COLUMNS])
+        )
 
     top: list[str] = []
     for line, below in islice(pairwise(chain(lines, [""])), tables.MOST_TITLE_LINES):
@@ -50,26 +59,17 @@ def _table_source(table: tables.Table, choice: Choice, most_rows: int) -> Source
         header = [*map(_with_unit, header, chain(units, repeat("")))]
         notes.append(f"Took line {line:,} as a row of units.")
     head += islice(table.rows, min(most_rows, SAMPLE_ROWS) - len(head))
+    # Only all of a table's rows can show that plain names such as `ttft_ms` are a run's means.
     is_in_doubt = choice.arrival or len(head) == min(most_rows, SAMPLE_ROWS)
-    if (
-        head
-        and (results.has_means(header) or not is_in_doubt)
-        and results.are_runs(header, [cells for _, cells in head])
-    ):
-        runs = [
-            Result(
-                "line", line, dict(zip(header, cells, strict=False)), None, table.delimiter, True
-            )
-            for line, cells in islice(chain(head, table.rows), results.MOST_RUNS + 1)
-        ]
-        refusal = "it holds no requests, but a run in each row, so give it to batchlab fit"
-        return without_rows()._replace(results=runs, refusal=refusal)
+    judged = header[:MOST_JUDGED_COLUMNS]
+    if results.are_runs(judged, [] if is_in_doubt else [cells for _, cells in head]):
+        return _runs_source(judged, chain(head, table.rows), table.delimiter)
 
     def rows(positions: Sequence[int], extras: Sequence[str]) -> Iterator[Row]:
         pick, others = itemgetter(*positions), [*map(header.index, extras)]
         for line, cells in chain(head, table.rows):
             if cells[0].lower() in tables.SUMMARIES:
-                raise FileError(f"line {line:,} is a row of totals, so remove it")
+                raise _totals(line)
             try:
                 picked = pick(cells)
             except IndexError:
@@ -83,6 +83,25 @@ def _table_source(table: tables.Table, choice: Choice, most_rows: int) -> Source
         return ["".join(cells[position : position + 1]).strip() for _, cells in head]
 
     return Source(header, sample, rows, delimiter=table.delimiter, notes=notes)
+
+
+def _runs_source(header: list[str], rows: Iterator[tables.Row], delimiter: str) -> Source:
+    for name in filter(results.meaning_of, header):
+        tables.position(header, name)  # It refuses a column that is there twice.
+    runs = []
+    for line, cells in islice(rows, results.MOST_RUNS + 1):
+        if cells[0].lower() in tables.SUMMARIES:
+            raise _totals(line)
+        stated = dict(zip(header, cells, strict=False))
+        runs.append(Result("line", line, stated, delimiter=delimiter, is_row=True))
+    if not runs:
+        raise FileError("it has a header but no runs")
+    refusal = "it holds no requests, but a run in each row, so give it to batchlab fit"
+    return without_rows()._replace(results=runs, refusal=refusal)
+
+
+def _totals(line: int) -> FileError:
+    return FileError(f"line {line:,} is a row of totals, so remove it")
 
 
 def _are_units(cells: list[str]) -> bool:

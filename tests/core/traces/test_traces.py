@@ -192,7 +192,7 @@ def test_a_table_of_results_reads_back_as_the_same_traffic(tmp_path):
     rows = original.to_dict(detail=True)["static"]["requests"]
     with open(tmp_path / "requests.csv", "w", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow([*list(rows[0])[:4], "static_start_ms", "static_first", "static_finish_ms"])
+        writer.writerow([*list(rows[0])[:4], *(f"static_{name}" for name in list(rows[0])[4:])])
         writer.writerows(row.values() for row in rows)
     again = compare(Scenario(trace=tmp_path / "requests.csv"))
     assert (again.static, again.continuous) == (original.static, original.continuous)
