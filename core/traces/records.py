@@ -37,11 +37,12 @@ def json_source(lines: Iterator[str], above: list[str], choice: Choice, most_row
         raise FileError("it has no requests")
     title = sum(not line.isspace() for line in above)
     notes = [f"Skipped {counted(title, 'line')} above the JSON."] if title else []
-    if not all(_runs_in(value, choice) for _, value in head):
+    if not all(_runs_in(value, choice) for _, value in head[:2]):
         return _requests_source(head, entries, noun, choice, most_rows, notes)
 
     head += islice(entries, results.MOST_RUNS)
     runs: list[Result] = []
+    seen: set[str] = set()
     for place, value in head:
         around = {name: text for name, text in _stated(value).items() if results.meaning_of(name)}
         for run in _runs_in(value, choice)[: results.MOST_RUNS + 1 - len(runs)] or [value]:
@@ -50,6 +51,9 @@ def json_source(lines: Iterator[str], above: list[str], choice: Choice, most_row
                 requests = _requests_source([(1, run)], iter(()), noun, choice, most_rows, [*notes])
             where = (noun, place) if run is value else ("run", len(runs) + 1)
             runs.append(Result(*where, around | _stated(run), requests))
+            seen.update(runs[-1].stated)
+            if len(seen) > 2 * _MOST_STATED:  # Each new name is slow to judge.
+                raise TooLargeError(f"its runs have over {2 * _MOST_STATED:,} different names")
     source = without_rows()._replace(results=runs)
     if not any(run.requests for run in runs):
         only = "only a benchmark's settings and totals"

@@ -48,7 +48,7 @@ class Fact(NamedTuple):
 Facts = dict[str, Fact]  # By their meaning in results.toml.
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=32_768)
 def _rank(name: str) -> int:
     """Which of the patterns it fits first, or -1."""
     key = ".".join(map(tables.column_key, re.split(r"\.(?=\w)", name[: tables.LONGEST_NAME])))
