@@ -3,7 +3,6 @@
 from typing import NotRequired, TypedDict
 
 from batchlab.app.page.plots import plot_json
-from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation.messages import Controls
 from batchlab.core.presentation.state import State
 from batchlab.core.results.measured import is_measured
@@ -39,9 +38,10 @@ def showing(state: State, picture: str, html: str | None) -> Reply:
     """`html` is the layout, if the browser does not have it yet."""
     reply: Reply = {"state": state.for_controls(), "picture": picture}
     if trace := state.scenario.trace:
+        faulty_times = "" if trace.is_measured else trace.measured_note
         reply["trace"] = AboutTrace(
             name=trace.name,
-            about=_about(trace),
+            about=f"{describe(trace)} {faulty_times}".strip(),
             header=trace.header,
             columns=trace.columns,
             leads_to_real_run=is_measured(state.scenario) and state.layout != "measured",
@@ -51,9 +51,3 @@ def showing(state: State, picture: str, html: str | None) -> Reply:
         figures = {kind: plot_json(kind) for kind in kinds}
         reply["layout"] = {"key": layout_key(state), "html": html, "figures": figures}
     return reply
-
-
-def _about(trace: Trace) -> str:
-    others = f"It is the last of {len(trace.others) + 1} runs." if trace.others else ""
-    faulty_times = "" if trace.is_measured else trace.measured_note
-    return " ".join(filter(None, (describe(trace), others, faulty_times)))

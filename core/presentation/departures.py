@@ -1,5 +1,7 @@
 """The settings that depart from the preset, so that none of them works unseen."""
 
+from typing import Any
+
 from batchlab.core.inputs.option import Value
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.presets import PRESETS
@@ -42,9 +44,8 @@ def departures(query: Query, scenario: Scenario, shows_the_real_run: bool) -> li
 def _usual_values(scenario: Scenario, has_own_traffic: bool) -> dict[str, object]:
     preset = {} if has_own_traffic else {"preset": scenario.preset}
     engine = {"engine": scenario.engine} if "engine" in scenario.given else {}
-    usual = resolved(
-        {**preset, **engine, "gpu": scenario.gpu, "model": scenario.model}, must_run=False
-    )
+    hardware: dict[str, Any] = {"gpu": scenario.gpu, "model": scenario.model}
+    usual = resolved({**preset, **engine, **hardware}, must_run=False)
     usual |= {name: OPTIONS[name].default for name in ("engine", "gpu", "model", "kv_blocks")}
     return usual | (dict.fromkeys(("requests", "rate")) if scenario.trace else {})
 

@@ -112,7 +112,8 @@ def pack(state: State) -> str:
 
 
 def _trace(fields: dict[str, Any]) -> Trace:
-    return Trace(**fields | {"others": tuple(map(_trace, fields["others"]))})
+    others = tuple(map(_trace, fields.pop("others")))
+    return Trace(**fields, others=others)
 
 
 def _source(code: str) -> SchedulerSource:

@@ -84,7 +84,7 @@ def measure(run: Run, label: str = "", options: Overrides | None = None) -> Resu
         preemptions=len(run.evictions),
         output_tokens=output_tokens,
         throughput_tok_s=output_tokens * NS_PER_S / run.duration_ns if run.duration_ns else None,
-        **_of_slots(run, run.scenario.slots, load),
+        **_of_slots(run, run.scenario.slots, load.requests - len(run.pieces)),
         compute_utilization=_share_of(run, run.timing.flops(load) / gpu.flops_per_ns),
         bandwidth_utilization=_share_of(run, _total_bytes(run, load) / gpu.bytes_per_ns),
         **spreads,
@@ -98,7 +98,7 @@ def measure(run: Run, label: str = "", options: Overrides | None = None) -> Resu
 
 def with_more_slots(result: Result, run: Run, slots: int) -> Result:
     """The same schedule, had there been this many slots."""
-    return replace(result, **_of_slots(run, slots))
+    return replace(result, **_of_slots(run, slots, result.slot_steps["generating"]))
 
 
 def goodput(run: Run) -> float | None:
@@ -131,9 +131,9 @@ def _cached_tokens(run: Run) -> int:
     return sum(stay.cached for stay in run.stays if not stay.recomputes) if run.caches else 0
 
 
-def _of_slots(run: Run, slots: int, load: Load) -> dict[str, Any]:
+def _of_slots(run: Run, slots: int, generating: int) -> dict[str, Any]:
     column = run.stretches.column
-    counts = {"prefill": len(run.pieces), "generating": load.requests - len(run.pieces)}
+    counts = {"prefill": len(run.pieces), "generating": generating}
     for state in ("stalled", "padding"):
         counts[state] = sum(map(mul, column("steps"), column(state))) if any(column(state)) else 0
     return {

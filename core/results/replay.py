@@ -69,8 +69,9 @@ def replay_of(scenario: Scenario) -> Replay:
     server, notes = scenario.replace(**options), []
 
     held = {n: v for n, v in trace.stated if str(getattr(server, n)) == str(v)}
-    if held:
-        notes.append(f"Taken from the file: {_as_text(held)}.")
+    clients = {"concurrency": trace.concurrency} if trace.concurrency and not trace.others else {}
+    if taken := held | ({} if server.concurrency else clients):
+        notes.append(f"Taken from the file: {_as_text(taken)}.")
     if overruled := {name: value for name, value in trace.stated if name not in held}:
         notes.append(f"The file says {_as_text(overruled)}, but what was given counts.")
     if trace.model_id and "model" in assumed:

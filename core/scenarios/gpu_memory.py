@@ -14,11 +14,11 @@ def gpu_of(values: Mapping[str, Any]) -> Gpu:
     """The one that is named, with any of its three figures that are given in place of its own."""
     gpu = GPUS[values["gpu"]]
     own = gpu.memory_gb, gpu.bandwidth_gb_s, gpu.peak_tflop_s
-    figures = tuple(values[name] or usual for name, usual in zip(GPU_FIGURES, own, strict=True))
-    if figures == own:
+    gb, gb_s, tflop_s = (values[n] or usual for n, usual in zip(GPU_FIGURES, own, strict=True))
+    if (gb, gb_s, tflop_s) == own:
         return gpu
-    label = "GPU of {:,g} GB, {:,g} GB/s and {:,g} TFLOP/s".format(*figures)
-    return Gpu(label, *figures, gpu.link_gb_s, gpu.has_fp8, gpu.has_fp4)
+    label = f"GPU of {gb:,g} GB, {gb_s:,g} GB/s and {tflop_s:,g} TFLOP/s"
+    return replace(gpu, label=label, memory_gb=gb, bandwidth_gb_s=gb_s, peak_tflop_s=tflop_s)
 
 
 def deployment_of(values: Mapping[str, Any]) -> Deployment:

@@ -85,7 +85,8 @@ def describe(trace: Trace) -> str:
         sentence = f"Read a run's summary{known}, and made up {made_up} of its mean lengths"
     if skipped := len(trace.skipped_rows):
         sentence += f"; skipped {counted(skipped, 'row')} with no prompt or no output tokens"
-    return " ".join((f"{sentence}.", *trace.notes))
+    others = [f"It is the last of {len(trace.others) + 1} runs."] if trace.others else []
+    return " ".join((f"{sentence}.", *others, *trace.notes))
 
 
 class _Reading(NamedTuple):

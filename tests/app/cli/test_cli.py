@@ -45,7 +45,7 @@ def test_json_is_the_librarys_result_and_its_scenario_reads_back(run):
         ("compare --slot 2", "did you mean --slots?"),
         ("compare --gpu h10", "did you mean h100?"),
         ("compare --engine sarathi --slots 600", "512 from the engine sarathi"),
-        ("compare --model llama-3-70b", "it fits on mi300x"),
+        ("compare --model llama-3-70b", "it fits on b200, mi300x"),
         ("compare --detail", "needs --json"),
         ("compare --trace missing.csv", "missing.csv"),
         ("compare --requests 2000000 --output-mean 1000000", "the limit is 1,000,000,000"),

@@ -5,7 +5,7 @@ import pytest
 from batchlab.core import Scenario, compare
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.traffic import Trace
-from batchlab.core.results.measured import replay_of
+from batchlab.core.results.replay import replay_of
 from tests.simulator_helpers import batches, detail, listed
 
 

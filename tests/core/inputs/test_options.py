@@ -49,8 +49,9 @@ def test_the_range_is_enforced_and_both_its_ends_run(name):
         refusal(**{name: option.low / 2})
     if option.kind == "whole":
         refusal(**{name: 4.5})
+    needs = {"kv_tokens": {"block_size": 1}, "gpu_gb": {"kv_blocks": 100}}
     for value in (option.low, option.high):
-        scenario = Scenario(**{"block_size": 1} if name == "kv_tokens" else {}, **{name: value})
+        scenario = Scenario(**needs.get(name, {}), **{name: value})
         assert getattr(scenario, name) == value
         if scenario.requests < 100:
             result = compare(scenario).continuous
@@ -115,8 +116,8 @@ def test_an_option_given_twice_names_both_values():
         ({"token_budget": 3}, ["token_budget is 3,", "slots (4)"]),
         ({"engine": "sarathi", "slots": 513}, ["512 from the engine sarathi", "slots (513)"]),
         ({"preset": "chat", "token_budget": 63}, ["is 63,", "64 from the preset chat"]),
-        ({"model": "llama-3-70b"}, ["llama-3-70b", "a100", "it fits on mi300x."]),
-        ({"model": "qwen3-32b", "gpu": "l4"}, ["fits on a100, h100, h200, rtx-pro-6000, mi300x"]),
+        ({"model": "llama-3-70b"}, ["llama-3-70b", "a100", "it fits on b200, mi300x."]),
+        ({"model": "qwen3-32b", "gpu": "l4"}, ["fits on a100, h100, h100-pcie, h200, b200"]),
     ],
 )
 def test_options_at_odds_are_refused_with_where_each_came_from(options, phrases):

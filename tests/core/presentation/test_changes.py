@@ -12,6 +12,12 @@ from batchlab.core.results.headlines import headline
 from batchlab.core.scenarios.pairs import PAIRS
 
 ANOTHER_VALUE = {
+    "concurrency": "3",
+    "gpu_gb": "90",
+    "gpu_gb_s": "1500",
+    "gpu_tflop_s": "200",
+    "request_overhead_ms": "0.1",
+    "request_delay_ms": "20",
     "slots": "7",
     "scheduler": "shortest-prompt",
     "chunk": "48",

@@ -188,7 +188,7 @@ def test_the_roofline_has_a_dot_for_each_kind_of_step():
     ridge = scenario.deployment.ridge_tokens
     ideal = curve(charts["step_time"], "lower")
     assert [n for n, _ in ideal] == [1, round(ridge), max(n for n, _ in steps)]
-    assert ideal == close_to((n, ideal_ms(n)) for n, _ in ideal)
+    assert ideal == close_to(((n, ideal_ms(n)) for n, _ in ideal), 1e-6)
     assert curve(charts["pace"], "lower") == close_to((n, 1000 * n / ms) for n, ms in ideal)
     assert vertical_rules(charts["step_time"]) == vertical_rules(charts["pace"]) == [ridge]
 

@@ -10,10 +10,16 @@ import pytest
 from batchlab.core import Scenario, compare
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.presentation.pictures import draw
+from batchlab.core.presentation.standalone import Standalone, pack
 from batchlab.core.presentation.state import resolve
-from batchlab.core.traces import read_upload
+from batchlab.core.presentation.views.real_run import fitted
+from batchlab.core.results.replay import together
+from batchlab.core.traces import read_upload, read_uploaded_runs
 from tests.core.presentation.reading import close_to, curve, rows, value_at
 from tests.core.presentation.test_pictures import picture
+from tests.made_up_benchmarks import summary
+
+STATED = (("model", "llama-3-70b"),)
 
 
 def recording(**options):
@@ -62,7 +68,7 @@ def test_a_run_that_the_simulator_made_is_shown_with_no_error():
     assert [*chain(*real)] == pytest.approx([*chain(*simulated)], abs=0.2)
     assert {row[3][1:] for row in drawn["errors"]["rows"]} == {"0.0%"}
     assert state.for_controls()["values"]["slots"] == 256
-    assert "Assumed" in drawn["replayed"][-1]
+    assert "Assumed" in drawn["replayed"][0]
 
 
 def test_the_real_and_the_simulated_charts_each_have_their_own_times():
@@ -87,8 +93,7 @@ def test_a_slower_server_shows_as_an_error_and_a_given_option_is_no_longer_assum
     trace = read_upload(recording(overhead_ms=8).encode(), "run.csv")
     state, drawn = shown(trace, {"slots": "4"}, {"gpu": "a100"})
     assert state.scenario.slots == 4
-    assert "slots=" not in drawn["replayed"][-1]
-    assert "gpu=" not in drawn["replayed"][-1]
+    assert drawn["replayed"][0].endswith("does not say: engine=vllm and model=llama-3-8b.")
     _, drawn = shown(trace)
     assert all(row[3].startswith("−") for row in drawn["errors"]["rows"])
     what_if = resolve([("measured", "1")], drawn["what_if"], {}, trace)
@@ -104,7 +109,7 @@ def test_a_link_to_a_real_run_with_no_trace_opens_compare():
 
 
 def test_a_files_model_that_does_not_fit_is_refused_with_the_cure():
-    trace = replace(read_upload(recording().encode(), "run.csv"), model_id="Llama-3-70B")
+    trace = replace(read_upload(recording().encode(), "run.csv"), stated=STATED)
     state = resolve([("measured", "1")], (), {}, trace)
     assert state.layout == "compare"
     assert "gpus=2" in state.alerts[0]
@@ -116,3 +121,41 @@ def test_a_value_that_equals_the_default_outlasts_a_what_if():
     state, drawn = shown(trace, {"slots": "4"})
     again = resolve(state.query.items(), [drawn["what_if"], {"measured": "1"}], {}, trace)
     assert (again.layout, again.scenario.slots) == ("measured", 4)
+
+
+def benchmark(*clients, **options):
+    files = (json.dumps(summary(each, **options)).encode() for each in clients)
+    return together([run for data in files for run in read_uploaded_runs(data, "r.json")])
+
+
+def test_several_loads_are_drawn_in_order_and_a_fit_brings_the_curves_together():
+    trace = benchmark(16, 1, 4)
+    state, drawn = shown(trace)
+    real = curve(drawn["charts"]["tpot"], "upper")
+    assert real == close_to([(n, summary(n)["mean_tpot_ms"]) for n in (1, 4, 16)], 0.01)
+    assert [row[0].split()[0] for row in drawn["errors"]["rows"]] == ["1", "4", "16"]
+    assert all(row[1].startswith("−") for row in drawn["errors"]["rows"])
+    assert drawn["headline"].startswith("At the median of 3 runs")
+    found = fitted(state.scenario, PAGE_LIMITS)
+    assert "predicted from the others" in found["told"]
+    _, after = shown(trace, found["go"])
+    assert curve(after["charts"]["tpot"], "lower") == close_to(real, 0.5)
+    assert Standalone(pack(state)).trace == state.scenario.trace
+
+
+def test_a_fit_starts_afresh_and_its_constants_go_with_the_server_that_they_made_up_for():
+    trace = benchmark(2)
+    state, _ = shown(trace)
+    found = fitted(state.scenario, PAGE_LIMITS)
+    after, _ = shown(trace, found["go"])
+    assert fitted(after.scenario, PAGE_LIMITS) == found
+    assert shown(trace, found["go"], {"gpu": "h100"})[0].query == {"measured": "1", "gpu": "h100"}
+    second = benchmark(2, model_id="Qwen/Qwen3-32B")
+    state, _ = shown(second, found["go"], {"model": "llama-3-8b"}, {"trace": None})
+    assert (state.query, state.scenario.model) == ({"measured": "1"}, "qwen3-32b")
+
+
+def test_a_what_if_on_a_summary_keeps_its_clients():
+    state, drawn = shown(trace := benchmark(2, 8))
+    what_if = resolve(state.query.items(), drawn["what_if"], {}, trace)
+    assert (what_if.layout, what_if.scenario.concurrency, what_if.alerts) == ("compare", 8, ())

@@ -72,7 +72,7 @@ def test_counters_count_what_has_happened(unit):
         run, track, tokens, done, busy_ns = side.run, Track(side, unit), 0, 0, 0
         for step in run.replay(range(run.steps)):
             (now,) = track.counters([track.left(step.index)])
-            arrived = sum(run.traffic.arrival_ns[r] <= step.start_ns for r in track.served)
+            arrived = sum(run.sent_ns[r] <= step.start_ns for r in track.served)
             running = sum(seat.state != "padding" for seat in step.seats)
             assert now[:4] == (step.index, done, arrived - done - running, tokens)
             assert (

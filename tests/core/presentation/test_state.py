@@ -62,7 +62,7 @@ def test_a_refused_change_leaves_everything_as_it_was_and_uses_the_pages_labels(
     assert state.query == {"gpu": "mi300x", "model": "llama-3-70b"}
     assert state.alerts == (
         "Llama 3 70B leaves no room for a KV cache on the H200; try 2 GPUs, or 8-bit weights; "
-        "as it is, it fits on the MI300X.",
+        "as it is, it fits on the B200, MI300X.",
     )
     assert state_of("slots=600&chunk=64", engine="sarathi").query == {"slots": "600", "chunk": "64"}
 

@@ -8,7 +8,8 @@ from batchlab.app.cli import main
 from batchlab.core import InputError, Scenario, compare
 from batchlab.core.presentation.standalone import Standalone
 from batchlab.core.results.fit import fit
-from batchlab.core.results.measured import errors_of, is_measured, measured_times, replay_of
+from batchlab.core.results.measured import errors_of, is_measured, measured_times
+from batchlab.core.results.replay import replay_of
 from batchlab.core.results.report import csv_text, request_rows
 from batchlab.core.traces import read_trace, read_upload
 from benchmarks import calibration
@@ -86,9 +87,10 @@ def test_bad_times_stop_a_fit_but_not_a_run(text, said):
 
 def test_a_replay_takes_what_the_file_says_and_names_what_it_assumes():
     replay = replay_of(scenario_of(json.dumps(BENCHMARK), gpu="h100"))
-    assert replay.notes[1:] == [
-        "Taken from the file: model=llama-3-8b, weight_bits=8 and slots=1.",
-        "Assumed, as the file does not say: engine=vllm.",
+    assert replay.notes == [
+        "Taken from the file: model=llama-3-8b, weight_bits=8 and concurrency=1.",
+        "Assumed, as the file does not say: engine=vllm and slots=1024.",
+        "The measured times are from 'ttfts' (seconds) and 'itls' (seconds).",
         "With no arrival times, requests are taken to be sent all at once, "
         "but at most 1 at a time.",
     ]
@@ -106,7 +108,7 @@ def test_the_errors_are_those_of_the_results_own_figures():
 def test_a_fit_finds_the_constants_of_a_simulated_server():
     found = fit(scenario_of(recording(requests=60, rate=4, prompt_mean=600, output_mean=40)))
     assert found.options["peak_share"] == pytest.approx(TRUTH["peak_share"], rel=0.05)
-    assert max(map(abs, found.after.relative.values())) < 0.01
+    assert max(map(abs, found.runs[0].after.relative.values())) < 0.01
     assert not any("poor" in warning or "peak_share" in warning for warning in found.warnings)
 
 

@@ -53,7 +53,7 @@ def test_the_traffic_is_made_once_though_a_base_step_differs_between_gpus():
 
 def test_the_json_and_a_sweeps_rows_have_a_and_b_with_their_labels_and_options():
     whole = compare(CHUNKS).to_dict()
-    assert list(whole) == ["format", "scenario", "traffic", "a", "b"]
+    assert list(whole) == ["format", "scenario", "deployment", "traffic", "a", "b"]
     assert (whole["a"]["label"], whole["a"]["options"]) == ("Chunk off", {"chunk": 0})
     (row,) = sweep(CHUNKS, "slots", [CHUNKS.slots])
     assert row.to_dict() == {"slots": CHUNKS.slots, "seed": 4, "a": whole["a"], "b": whole["b"]}

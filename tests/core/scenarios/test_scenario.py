@@ -44,6 +44,13 @@ def test_the_defaults():
         "link_gb_s": 300,
         "ttft_target": 2000,
         "tpot_target": 50,
+        "gpu_gb": 80,
+        "gpu_gb_s": 2000,
+        "gpu_tflop_s": 312,
+        "concurrency": 0,
+        "request_overhead_ms": 0,
+        "request_delay_ms": 0,
+        "fitted_batch": 0,
     }
 
 
@@ -90,7 +97,7 @@ def test_a_comparison_can_go_to_another_process():
 def test_the_report_is_json_and_counts_rejected_requests_as_traffic():
     report = compare(listed([(0, 900, 2), (2, 5, 3)], kv_blocks=4)).to_dict(detail=True)
     assert json.loads(json.dumps(report, allow_nan=False)) == report
-    assert list(report) == ["format", "scenario", "traffic", "static", "continuous"]
+    assert list(report) == ["format", "scenario", "deployment", "traffic", "static", "continuous"]
     assert list(report["scenario"]) == list(Scenario().to_dict())
     assert report["traffic"] == {
         "requests": 2,

@@ -168,7 +168,7 @@ ORDERS = {"first-come": [0, 1, 2], "shortest-prompt": [1, 2, 0], "shortest-job":
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_each_built_in_and_its_copy_serve_in_their_own_order(name):
-    assert blurb(*compare(Scenario(requests=2, scheduler=name)).sides[::-1])
+    assert blurb(*compare(Scenario(a="scheduler:engine", b=f"scheduler:{name}")).sides[::-1])
     copy = source(inspect.getsource(inspect.getmodule(BUILT_IN[name])))
     for scheduler in (name, copy):
         result = compare(listed([(0, 9, 2), (0, 3, 3), (0, 5, 1)], slots=1, scheduler=scheduler))
