@@ -20,8 +20,11 @@ NS_PER_S = 1_000_000_000
 _ARRIVALS, _PROMPTS, _OUTPUTS = range(3)
 _STREAMS_PER_SEED = 32  # Room for further purposes, without changing these.
 _GAP_RESOLUTION = 2**20
-_USUAL_PER_CLIENT = 4  # Requests of a benchmark that does not say how many it sent.
-_MOST_MADE_UP = 400  # Unless there are many clients. A fit runs them over and over.
+_USUAL_PER_CLIENT = 10  # Requests of a benchmark that does not say how many it sent.
+# A fit runs made-up requests over and over. So each client sends a first, a last and one between,
+_MADE_UP_PER_CLIENT = 3
+_FEW_MADE_UP = 48  # or more while they are this few.
+_MADE_UP_AT_A_RATE = 400
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ class Trace:
     # Of a run that left only its means, and whose requests are made up: in milliseconds, its
     # duration, TTFT, TPOT and latency. Any but TTFT and TPOT may be None.
     summary: tuple[float | None, ...] = ()
+    stands_for: int = 0  # The requests that it really sent, which may be more.
     model_id: str = ""  # These three are as a benchmark's result states them.
     concurrency: int | None = None
     stated: tuple[tuple[str, str | int], ...] = ()  # Options of the server, such as its engine.
@@ -164,8 +168,9 @@ def made_up(
     name: str, prompt_mean: float, output_mean: float, requests: int | None, clients: int | None
 ) -> Trace:
     """Requests for a run that left only its means. Their lengths lie within a tenth of those."""
-    wanted = requests or (_USUAL_PER_CLIENT * clients if clients else _MOST_MADE_UP)
-    count = min(wanted, max(_MOST_MADE_UP, _USUAL_PER_CLIENT * (clients or 0)))
+    wanted = requests or (_USUAL_PER_CLIENT * clients if clients else _MADE_UP_AT_A_RATE)
+    most = max(_FEW_MADE_UP, _MADE_UP_PER_CLIENT * clients) if clients else _MADE_UP_AT_A_RATE
+    count = min(wanted, most)
 
     def lengths(mean: float, purpose: int) -> tuple[int, ...]:
         # Evenly spaced and then shuffled, so that even a few have the right mean.
@@ -174,7 +179,7 @@ def made_up(
         return tuple(max(1, round(mean * (0.9 + 0.2 * (n + 0.5) / count))) for n in places)
 
     prompts, outputs = lengths(prompt_mean, _PROMPTS), lengths(output_mean, _OUTPUTS)
-    return Trace(name, prompts, outputs, concurrency=clients)
+    return Trace(name, prompts, outputs, stands_for=wanted, concurrency=clients)
 
 
 def listed_traffic(requests: Sequence[Listed], step_ns: int) -> Traffic:

@@ -23,7 +23,7 @@ PULLS = (0.03, 0.08, 0.035, 0.05, 0.003)
 SLOWING = (1, -1, -1, 1, 1)  # Which way each goes for a slower server.
 # TTFT holds much that no step does. But where all runs have the same lengths, nothing else can
 # tell what a prompt costs.
-TTFT_WEIGHTS = {"same lengths": 0.3, "several": 0.02}
+TTFT_WEIGHTS = {"same lengths": 0.2, "several": 0.05}
 NUDGE = 0.1
 ROUNDS = 4
 LEAST_GAIN = 0.02  # A round that lowers the cost by a smaller share is the last.

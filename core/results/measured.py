@@ -1,7 +1,8 @@
 """A real run beside its simulation: what happened, and how far off the simulation is."""
 
 from collections.abc import Sequence
-from operator import add
+from itertools import compress
+from operator import add, sub, truediv
 from statistics import fmean
 from typing import NamedTuple
 
@@ -79,20 +80,29 @@ def errors_of(run: Run) -> Errors:
             f"No request was served{why and '. The first was rejected because '}{why}."
         )
 
+    weights = _weights(run.scenario, len(served))
+
     def figures(sent_ns: Sequence[int], *times_ns: Sequence[int | None]) -> Figures:
         sent, firsts, lasts = ([each[r] or 0 for r in served] for each in (sent_ns, *times_ns))
-        lives = zip(firsts, lasts, map(traffic.output_tokens.__getitem__, served), strict=True)
-        tpots = [(last - first) / (output - 1) for first, last, output in lives if output > 1]
-        ttft, latency = (
-            (sum(each) - sum(sent)) / len(sent) / NS_PER_MS for each in (firsts, lasts)
-        )
-        tpot = fmean(tpots) / NS_PER_MS if tpots else None
+        gaps = [traffic.output_tokens[request] - 1 for request in served]
+        tpots = map(truediv, compress(map(sub, lasts, firsts), gaps), filter(None, gaps))
+        tpot = fmean(tpots, list(compress(weights, gaps))) / NS_PER_MS if any(gaps) else None
+        ttft, latency = (fmean(map(sub, t, sent), weights) / NS_PER_MS for t in (firsts, lasts))
         return Figures(max(lasts) / NS_PER_MS, ttft, tpot, latency)
 
     ours = figures(run.sent_ns, run.first_token_ns, run.finish_ns)
     if trace.summary:  # Its requests are made up, and may be fewer than the real ones.
         return Errors(Figures._make(trace.summary), ours._replace(duration_ms=None))
     return Errors(figures(*measured_times(run.scenario)), ours)
+
+
+def _weights(scenario: Scenario, requests: int) -> list[float]:
+    """The clients' first requests queue behind each other, and their last ones meet a server that
+    is emptying. So only those between stand for the requests that were not made up."""
+    ends, whole = [1.0] * scenario.concurrency, measured_trace(scenario).stands_for
+    if (between := requests - 2 * len(ends)) <= 0 or whole <= requests:
+        return [1.0] * requests
+    return [*ends, *[(whole - 2 * len(ends)) / between] * between, *ends]
 
 
 def measured_trace(scenario: Scenario) -> Trace:

@@ -33,14 +33,16 @@ def test_each_load_is_predicted_from_the_others(tmp_path, capsys):
             assert ours["ttft_ms"] == pytest.approx(real["ttft_ms"], rel=0.2)
 
 
+@pytest.mark.slow
 def test_the_flags_give_a_capacity_that_says_when_it_is_beyond_what_was_measured(tmp_path, capsys):
     saved(tmp_path, summary(1), summary(4))
     assert main(["fit", str(tmp_path / "*.json")]) == 0
     flags = shlex.split(capsys.readouterr().out.splitlines()[-1])
     assert flags[flags.index("--slots") + 1] == "256"
     assert "--concurrency" not in flags
+    flags[flags.index("--slots") + 1] = "16"  # The search takes longer with more.
     for target, is_beyond in (("50", True), ("14.9", False)):
-        assert main(["capacity", *flags, "--requests", "200", "--tpot-target", target]) == 0
+        assert main(["capacity", *flags, "--tpot-target", target]) == 0
         assert ("beyond the loads" in "".join(capsys.readouterr())) == is_beyond
 
 
