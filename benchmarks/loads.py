@@ -86,7 +86,7 @@ def report(name: str, found: list[Miss], target: float | None) -> bool:
 
 
 def five_summaries(series: list[list[Row]]) -> bool:
-    """Each series of five loads or more is timed on its five heaviest."""
+    """Every fourth series, if it has five loads or more, is timed on its five heaviest."""
     seconds = []
     for rows in (rows for rows in series[::4] if len(rows) >= 5):
         traces = sorted((row.trace for row in rows), key=lambda trace: trace.concurrency or 0)

@@ -36,7 +36,10 @@ def _readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "requests.csv").write_bytes(TRACE)
     (tmp_path / "huge.csv.gz").write_bytes(gzip.compress(TRACE))
-    shutil.copy(ROOT / "tests/data/measured/llama-cpp-on-a-cpu.json", tmp_path / "run.json")
+    (tmp_path / "results").mkdir()
+    shutil.copy(ROOT / "tests/data/measured/llama-cpp-on-a-cpu.json", tmp_path / "results")
+    written = re.search(r"(?s)<<END\n(.*?)END", (ROOT / "docs/your-server.md").read_text("utf-8"))
+    (tmp_path / "loads.csv").write_text(written[1])
     (tmp_path / "roster.csv").write_text("name,id\nStudent One,1\nStudent Two,2\n")
     (tmp_path / "submissions.zip").write_bytes(zipped({"1.py": BROKEN, "2.pdf": PDF}))
 

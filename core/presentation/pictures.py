@@ -56,6 +56,8 @@ def _with_footnotes(picture: Picture, comparison: Comparison) -> str:
     picture["engine"] = ENGINES[sides[1].scenario.engine].summary
     picture["warnings"] = footnotes.notes(sides)
     picture["notes"] = [*caveats(scenario), *picture.get("notes", [])]
+    if "replayed" in picture:  # A real run says itself what was assumed, and how far off that is.
+        picture["notes"] = []
     picture["has_own_sides"] = scenario.has_own_sides
     picture["hardware"] = footnotes.hardware(scenario)
     names = (

@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 from batchlab.core import words
-from batchlab.core.inputs.hardware import PCIE_GB_S
 from batchlab.core.inputs.listed import read_listed
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.presets import PRESETS
@@ -57,7 +56,7 @@ def _of_the_traffic(scenario: Scenario) -> list[str]:
 
 
 def _of_the_hardware(scenario: Scenario) -> list[str]:
-    notes, unchecked = [], []
+    notes, rough = [], []
     for server in (side.scenario for side in scenario.sides):
         model = server.deployment.model
         if model.weight_bits < server.weight_bits:
@@ -65,13 +64,11 @@ def _of_the_hardware(scenario: Scenario) -> list[str]:
             notes.append(f"{model.label} has {bits}.")
         if server.gpus > 1 and server.timing != "calibrated":
             notes.append("Only calibrated timing counts the traffic between GPUs.")
-        elif server.gpus > 1 and server.link_gb_s > PCIE_GB_S:
-            unchecked.append("GPUs on a link faster than PCIe")
-        elif server.gpus > 2:
-            unchecked.append("more than two GPUs")
+        elif server.gpus > 1:
+            rough.append("several GPUs")
         if min(server.weight_bits, server.kv_bits) < 16:
-            unchecked.append("fewer than 16 bits")
-    if unchecked:
-        what = words.listed([*dict.fromkeys(unchecked)])
-        notes.append(f"Times for {what} are estimates: no measurement has checked them.")
+            rough.append("fewer than 16 bits")
+    if rough and not scenario.fitted_batch:
+        what = words.listed([*dict.fromkeys(rough)])
+        notes.append(f"Times for {what} are estimates, until they are fitted to a real server.")
     return [*dict.fromkeys(notes)]

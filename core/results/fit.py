@@ -54,7 +54,11 @@ class Fit:
         sizes = {
             n: [abs(e[f"Mean {n}"]) for e in errors if f"Mean {n}" in e] for n in ("TPOT", "TTFT")
         }
-        told = [f"{n} is {median(e):.0%} off ({max(e):.0%} at most)" for n, e in sizes.items() if e]
+        told = [
+            f"{name} is {words.percent(median(each))} off ({words.percent(max(each))} at most)"
+            for name, each in sizes.items()
+            if each
+        ]
         if not told:
             return ""
         return f"When each run is predicted from the others, at the median {' and '.join(told)}."

@@ -81,7 +81,8 @@ def _past_the_context(model: Model, sides: Sides) -> str:
         length > model.context and not all(request in rejected for rejected in rejecting)
         for request, length in enumerate(map(add, traffic.prompt_tokens, traffic.output_tokens))
     )
-    if not count:
+    trace = sides[0].scenario.trace
+    if not count or (trace and trace.is_measured):  # Then a real server did take them.
         return ""
     verb, them = ("is", "it") if count == 1 else ("are", "them")
     return (

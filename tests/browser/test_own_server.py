@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.browser.driving import download, query_of, settled, type_into, upload, visit
 from tests.browser.test_accessibility import violations
 from tests.core.presentation.test_own_server import recording
+from tests.made_up_benchmarks import summary
 
 CONFIG = {
     "model_type": "llama",
@@ -57,3 +58,33 @@ def test_a_real_run_is_fitted_and_handed_on(page, app):
     page.get_by_role("button", name="What if").click()
     expect(page.locator(".compare")).to_be_visible()
     assert {"overhead_ms", "timing", "engine"} <= query_of(page).keys()
+
+
+def test_several_summaries_are_fitted_and_a_second_server_starts_afresh(page, app):
+    def choose(*clients, **stated):
+        data = {n: json.dumps(summary(n, **stated)).encode() for n in clients}
+        files = [{"name": f"{n}.json", "mimeType": "text/plain", "buffer": data[n]} for n in data]
+        page.locator("#trace").set_input_files(files)
+        expect(page.locator("h1")).to_contain_text(f"of {len(clients)} runs")
+
+    visit(page, app.url)
+    choose(8, 1, 4)
+    page.get_by_role("button", name="Fit the timing").click()
+    expect(page.locator(".fitted")).to_contain_text("predicted from the others")
+    assert violations(settled(page)) == []
+    page.reload()
+    expect(page.locator(".errors tbody tr")).to_have_count(3)
+    expect(page.get_by_role("img", name="Time for each token")).to_be_visible()
+    choose(1, 2, model_id="Qwen/Qwen3-32B")
+    expect(page.locator(".errors")).to_contain_text("model=qwen3-32b")
+    expect(page).to_have_url(app.url + "?measured=1")
+    page.get_by_role("link", name="Explore").click()
+    page.get_by_role("button", name="Show the real run").click()
+    expect(page.locator(".errors tbody tr")).to_have_count(2)
+
+
+def test_faulty_times_are_told_as_the_command_tells_them(page, app):
+    faulty = b"prompt_tokens,output_tokens,ttft_ms,latency_ms\n9,3,5,2\n"
+    upload(visit(page, app.url), "run.csv", faulty)
+    expect(page.locator(".notice.trace")).to_contain_text("before the request's first token")
+    expect(page.get_by_role("button", name="Show the real run")).to_be_hidden()

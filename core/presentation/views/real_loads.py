@@ -68,7 +68,7 @@ def _lengths(run: Scenario) -> tuple[int, ...]:
 
 def _median_miss(name: str, errors: Sequence[Errors]) -> str:
     sizes = [abs(each.relative[name]) for each in errors if name in each.relative]
-    return f"{median(sizes):.0%}" if sizes else ""
+    return words.percent(median(sizes)) if sizes else ""
 
 
 def _chart(name: str, x: Scale, points: Sequence[tuple[float, Scenario, Errors]]) -> ChartPlot:
