@@ -178,7 +178,7 @@ def _chart() -> _Canvas:
     ring = models.Scatter(x="x", y="y", fill_color=None, line_width=2)
     canvas.layer("rings", ring, "x", "y", line_color="ink", size="ring")
     canvas.boxes("lit", roles={"line_color": "ink"}, fill_color=None, line_width=2)
-    canvas.text("notes", "anchor", color="ink", anchor={"field": "anchor"}, padding=(2, 6))
+    canvas.text("notes", "anchor", color="ink", anchor={"field": "anchor"}, padding=(6, 4))
     return canvas
 
 

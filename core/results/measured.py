@@ -126,4 +126,4 @@ def load_of(scenario: Scenario) -> str:
     clients = [words.counted(scenario.concurrency, "client")] if scenario.concurrency else []
     rate = [f"{trace.rate_per_s:g} a second"] if trace.rate_per_s else []
     load = " and ".join(clients + rate) or trace.name
-    return f"{load}, {prompt:,.0f} in and {output:,.0f} out"
+    return f"{load}, {prompt:,.0f} in, {output:,.0f} out"

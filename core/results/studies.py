@@ -49,7 +49,10 @@ def at_value(scenario: Scenario, option: str, value: float) -> dict[str, float]:
     if option != "concurrency":
         return {option: value}
     requests = min(REQUESTS_PER_CLIENT * max(value, 4), affordable_requests(scenario, PAGE_LIMITS))
-    return {option: value, "slots": max(scenario.slots, value), "requests": requests}
+    point = {option: value, "slots": max(scenario.slots, value), "requests": requests}
+    if trace := scenario.trace:
+        point |= {"requests": min(requests, trace.rows), "repeat": max(1, requests // trace.rows)}
+    return point
 
 
 @dataclass(frozen=True)
@@ -183,9 +186,9 @@ def slot_counts(scenario: Scenario) -> list[int]:
 
 
 def client_counts(scenario: Scenario) -> list[int]:
-    """A trace must have a few requests for each."""
+    """The page must be able to run a few requests for each."""
     most = max(scenario.sides[1].scenario.slots, _LEAST_CLIENTS_TRIED)
-    most = min(most, max(1, scenario.trace.rows // 4)) if scenario.trace else most
+    most = min(most, max(1, affordable_requests(scenario, PAGE_LIMITS) // 4))
     return [2**power for power in range(most.bit_length())]
 
 

@@ -125,15 +125,18 @@ class Chart:
             if x in remarks:
                 self.drawing.add("crosses", x=self.x(x), y=self.y(y))
 
-    def vertical(self, x: float, text: str, side: str = "left") -> None:
+    def vertical(self, x: float, text: str, side: str = "left", other: str = "") -> bool:
+        """Says whether there is room on its left, which `other` is for if `text` is not."""
         # The label stands above the data, so that no line runs through it.
         self._headroom = 0.09 * (self.y(self.y.high) - self.y(self.y.low))
         at, top = self.x(x), self.y(self.y.high) + self._headroom
         self.drawing.add("rules", xs=[at, at], ys=[self.y(self.y.low), top])
-        anchor = "top_right" if side == "left" else "top_left"
-        if at < 0.8 * self.x(self.x.low) + 0.2 * self.x(self.x.high):
-            anchor = "top_left"  # There is no room on its left.
-        self.drawing.add("notes", x=at, y=top, text=text, anchor=anchor)
+        has_room = at >= 0.77 * self.x(self.x.low) + 0.23 * self.x(self.x.high)
+        left, right = (text, "") if side == "left" and has_room else (other * has_room, text)
+        for label, anchor in ((left, "top_right"), (right, "top_left")):
+            if label:
+                self.drawing.add("notes", x=at, y=top, text=label, anchor=anchor)
+        return has_room
 
     def horizontal(self, y: float, text: str) -> None:
         at = self.y(y)

@@ -127,7 +127,7 @@ def _charts(scenario: Scenario, most: int, steps: list[Sample]) -> tuple[Chart, 
     sizes, x = {1, min(max(1, round(ridge)), most), most}, linear("Tokens in the step", [most])
     if model.experts:
         sizes |= {round(most ** (n / CURVE_POINTS)) for n in range(CURVE_POINTS)}
-        x = doubling("Tokens in the step (log scale)", sizes)
+        x = doubling("Tokens in the step (log scale)", (1, 14 * most))  # The labels need room.
     ideal = [(size, _ideal_ms(scenario, size)) for size in sorted(sizes)]
     points = ideal + [(step.tokens, step.ms) for step in steps]
     time = Chart(x, linear("Step time", (ms for _, ms in points), words.duration, time_tick))
@@ -135,10 +135,10 @@ def _charts(scenario: Scenario, most: int, steps: list[Sample]) -> tuple[Chart, 
     time.line("Ideal roofline", "lower", ideal, dots=False)
     pace.line("Ideal roofline", "lower", ((n, n / ms * 1000) for n, ms in ideal), dots=False)
     for chart in (time, pace) if 1 <= ridge <= most else ():
-        chart.vertical(ridge, f"ridge: {int(ridge):,} tokens", side="right")
-        for text, anchor in (("memory-bound", "bottom_right"), ("compute-bound", "bottom_left")):
-            chart.drawing.add("notes", x=x(ridge), y=0, text=text, anchor=anchor)
-    for size in (size for size in (1, 8, 64) if model.experts and size <= most):
+        has_room = chart.vertical(ridge, "compute-bound", side="right", other="memory-bound")
+        text = f"ridge: {int(ridge):,} tokens{'' if has_room else '; memory-bound below that'}"
+        chart.drawing.add("notes", x=x(ridge), y=0, text=text, anchor="bottom_left")
+    for size in (size for size in (8, 64) if model.experts and size <= most):
         y, text = _ideal_ms(scenario, size), model.experts_read(size)
         time.drawing.add("notes", x=x(size), y=y, text=text, anchor="top_left")
     for step in steps:

@@ -3,11 +3,14 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 from batchlab.core import InputError, Scenario, compare, sweep
+from batchlab.core.inputs.traffic import made_up
 from batchlab.core.presentation.charts.tradeoffs import knee_sentence
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.views.explore import study_charts
 from batchlab.core.results.studies import (
     Exploration,
+    at_value,
+    client_counts,
     finish,
     knee_now,
     knee_of,
@@ -104,3 +107,10 @@ def test_students_with_seeds_of_their_own_share_all_the_other_runs():
     assert [row.seed for row in high.rows[2]] == [*range(49), 1987]
     for slots in high.rows:
         assert high.own_row(slots).b == compare(Scenario(requests=3, seed=1987, slots=slots)).b
+
+
+def test_a_short_trace_is_repeated_for_many_clients():
+    scenario = Scenario(trace=made_up("t", 100, 20, 48, 4))
+    assert client_counts(scenario)[-1] == 256
+    point = scenario.replace(**at_value(scenario, "concurrency", 256))
+    assert len(point.traffic()) == pytest.approx(8 * 256, rel=0.05)
