@@ -30,7 +30,7 @@ class Request:
     computed: int = 0
     decoding: bool = False
     blocks: int = 0
-    sent: int | None = None
+    sent: int = -1  # A rejected request never is.
     queued: int = 0
     start: int | None = None
     cached_at_first: int = 0
@@ -506,7 +506,7 @@ def row(r: Request) -> dict[str, float | None]:
         "arrival_ms": ms(r.arrival),
         "prompt_tokens": r.prompt,
         "output_tokens": r.output,
-        "sent_ms": ms(r.sent),
+        "sent_ms": ms(r.sent if r.sent >= 0 else None),
         "start_ms": ms(r.start),
         "first_token_ms": ms(r.token_times[0] if r.token_times else None),
         "finish_ms": ms(r.token_times[-1] if r.token_times else None),

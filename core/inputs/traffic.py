@@ -165,11 +165,18 @@ class Trace:
 
 
 def made_up(
-    name: str, prompt_mean: float, output_mean: float, requests: int | None, clients: int | None
+    name: str,
+    prompt_mean: float,
+    output_mean: float,
+    requests: int | None,
+    clients: int | None,
+    has_rate: bool = False,
 ) -> Trace:
     """Requests for a run that left only its means. Their lengths lie within a tenth of those."""
     wanted = requests or (_USUAL_PER_CLIENT * clients if clients else _MADE_UP_AT_A_RATE)
-    most = max(_FEW_MADE_UP, _MADE_UP_PER_CLIENT * clients) if clients else _MADE_UP_AT_A_RATE
+    most = max(
+        _MADE_UP_AT_A_RATE if has_rate else _FEW_MADE_UP, _MADE_UP_PER_CLIENT * (clients or 0)
+    )
     count = min(wanted, most)
 
     def lengths(mean: float, purpose: int) -> tuple[int, ...]:

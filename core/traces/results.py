@@ -155,7 +155,7 @@ def summary_of(name: str, result: Result, choice: Choice) -> Trace:
         raise FileError(f"its {facts['rate'].name} is {quoted(facts['rate'].text)}, but {rule}")
     # Where all are sent at once, each waits for the others, so fewer could not stand for them.
     at_once = clients or (None if rate else min(requests, MOST_CLIENTS))
-    trace = made_up(name, length("prompt"), length("output"), requests, at_once)
+    trace = made_up(name, length("prompt"), length("output"), requests, at_once, bool(rate))
     duration, *means = map(milliseconds, ("duration", "ttft", "tpot", "latency"))
     if rate is None and not clients:
         raise FileError("it gives neither a request_rate nor a concurrency, so its load is unknown")

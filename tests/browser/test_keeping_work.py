@@ -201,7 +201,7 @@ def test_a_preset_chosen_while_the_server_is_down_is_whole_when_it_returns(page)
 
 def test_a_page_with_an_expired_token_loads_again(page):
     page.add_init_script(EXPIRE_THE_FIRST_TOKEN)
-    with servers.batchlab_serve() as server:
+    with servers.panel_serve() as server:
         expect_figures_of(visit(page, server.url, "slots=7"), slots=7)
         assert "Token is expired" in server.log
         page.goto("about:blank")

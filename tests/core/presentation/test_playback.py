@@ -37,7 +37,7 @@ def test_the_script_has_everyone_where_the_run_has_them(axis):
                         assert cue["state"].replace("recomputing", "prefill") == seat.state
                         assert cue["place"] == seat.slot
                         written[request] += seat.emits
-                    elif request in run.rejected or run.traffic.arrival_ns[request] > step.start_ns:
+                    elif request in run.rejected or run.sent_ns[request] > step.start_ns:
                         assert cue["state"] == "coming"
                     elif run.finish_ns[request] <= step.start_ns:
                         assert cue["state"] == "done"

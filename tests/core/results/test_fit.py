@@ -91,6 +91,7 @@ def test_a_replay_takes_what_the_file_says_and_names_what_it_assumes():
         "Taken from the file: model=llama-3-8b, weight_bits=8 and concurrency=1.",
         "Assumed, as the file does not say: engine=vllm and slots=1024.",
         "The measured times are from 'ttfts' (seconds) and 'itls' (seconds).",
+        "Its answers came 1.3 tokens at a time, as under speculative decoding, which is ignored.",
         "With no arrival times, requests are taken to be sent all at once, "
         "but at most 1 at a time.",
     ]

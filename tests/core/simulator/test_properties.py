@@ -68,7 +68,7 @@ def test_the_scheduler_equals_the_naive_one(scenario):
 @pytest.mark.slow
 def test_each_engine_equals_the_naive_one_and_meets_the_hard_cases(engine):
     draw, met = random.Random(engine), Counter()
-    for _ in range(60):
+    for _ in range(100):
         result = assert_equals_naive(draw_scenario(draw, engine=engine))["continuous"]
         met.update(name for name in ("preemptions", "rejected", "completed") if result[name])
     assert min(met["rejected"], met["completed"]) >= 5

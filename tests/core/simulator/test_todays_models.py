@@ -77,4 +77,4 @@ def test_inspect_and_the_roofline_show_the_experts_that_are_read():
     assert "52 of 128 experts" in memory["sum"]
     assert memory["time"] == "7.90 ms"
     notes = picture("explore", question="roofline")["charts"]["step_time"]["sources"]["notes"]
-    assert {"memory-bound", "compute-bound", "8 of 128 experts"} < set(notes["text"])
+    assert {"memory-bound", "compute-bound", "52 of 128 experts"} < set(notes["text"])

@@ -76,16 +76,16 @@ def test_a_file_without_requests_is_no_trace(name):
 
 def test_a_summary_gives_requests_of_its_means():
     trace = run(SUMMARY)
-    assert trace.summary == pytest.approx((12_898, 96, 9.4, None))
-    assert (trace.rows, trace.concurrency, trace.rate_per_s) == (160, 16, 0)
+    assert trace.summary == pytest.approx((None, 96, 9.4, None))
+    assert (trace.rows, trace.stands_for, trace.concurrency, trace.rate_per_s) == (48, 160, 16, 0)
     assert (fmean(trace.prompt_tokens), fmean(trace.output_tokens)) == pytest.approx((512, 128))
     assert (trace.name, trace.stated, trace.ignored) == ("t", (("model", "llama-3-8b"),), ())
-    assert "summary in the vllm bench serve format, and made up 160" in describe(trace)
+    assert "summary in the vllm bench serve format, and made up 48" in describe(trace)
 
 
 def test_a_long_run_is_shortened_unless_all_was_sent_at_once():
     long = SUMMARY | {"completed": 1000}
-    assert (run(long).rows, run(long).summary[0]) == (400, None)
+    assert (run(long).rows, run(long | {"request_rate": 5}).rows) == (48, 400)
     at_once = run(long | {"max_concurrency": None})
     assert (at_once.rows, at_once.concurrency, at_once.summary[0]) == (1000, None, 12_898)
 
