@@ -15,7 +15,7 @@ from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.results.comparison import Comparison, compare
 
 # Several times what any scheduler that is near a goal needs.
-LIMITS = replace(PAGE_LIMITS, plain_slot_steps=50_000)
+LIMITS = replace(PAGE_LIMITS, chosen_slot_steps=50_000)
 _MOST_STOPS = 8
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from batchlab.core.errors import TooLargeError
 from batchlab.core.inputs.options import MOST_REQUESTS
 
-MOST_PLAIN_REQUESTS = 1_000_000  # A chosen scheduler keeps more for each request that waits.
+MOST_CHOSEN_REQUESTS = 1_000_000  # A chosen scheduler keeps more for each request that waits.
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Limits:
     requests: int
     output_tokens: int
     prefill_pieces: int
-    plain_slot_steps: int = 300_000
+    chosen_slot_steps: int = 300_000
     named_blocks: int = 2_000_000
     kept_blocks: int = 300_000
 
@@ -29,8 +29,8 @@ class Limits:
         requests: int = 0,
         output_tokens: int = 0,
         prefill_pieces: int = 0,
-        plain_requests: int = 0,
-        plain_slot_steps: int = 0,
+        chosen_requests: int = 0,
+        chosen_slot_steps: int = 0,
         named_blocks: int = 0,
         kept_blocks: int = 0,
     ) -> None:
@@ -38,8 +38,8 @@ class Limits:
             (requests, self.requests, "requests"),
             (output_tokens, self.output_tokens, "output tokens"),
             (prefill_pieces, self.prefill_pieces, "prefill pieces (a larger chunk makes fewer)"),
-            (plain_requests, MOST_PLAIN_REQUESTS, "requests under a chosen scheduler"),
-            (plain_slot_steps, self.plain_slot_steps, "slot-steps under a chosen scheduler"),
+            (chosen_requests, MOST_CHOSEN_REQUESTS, "requests under a chosen scheduler"),
+            (chosen_slot_steps, self.chosen_slot_steps, "slot-steps under a chosen scheduler"),
             (named_blocks, self.named_blocks, "blocks to cache (a larger block size makes fewer)"),
             (kept_blocks, self.kept_blocks, "blocks at once (a larger block size makes fewer)"),
         ):

@@ -174,10 +174,8 @@ def made_up(
 ) -> Trace:
     """Requests for a run that left only its means. Their lengths lie within a tenth of those."""
     wanted = requests or (_USUAL_PER_CLIENT * clients if clients else _MADE_UP_AT_A_RATE)
-    most = max(
-        _MADE_UP_AT_A_RATE if has_rate else _FEW_MADE_UP, _MADE_UP_PER_CLIENT * (clients or 0)
-    )
-    count = min(wanted, most)
+    enough = _MADE_UP_AT_A_RATE if has_rate else _FEW_MADE_UP
+    count = min(wanted, max(enough, _MADE_UP_PER_CLIENT * (clients or 0)))
 
     def lengths(mean: float, purpose: int) -> tuple[int, ...]:
         # Evenly spaced and then shuffled, so that even a few have the right mean.

@@ -88,7 +88,7 @@ class Merged(Distribution):
         self._counted = counted = Counted(gaps.counts)
         self._lists, self._times = zip(*gaps.lists, strict=True)
         self.count = counted.count + sum(map(mul, map(len, self._lists), self._times))
-        self.total_ns = counted.total_ns + sum(map(mul, map(sum, self._lists), self._times))
+        self.total_ns = counted.total_ns + gaps.listed_ns
         self._longest = max(*gaps.counts, *(each[-1] for each in self._lists))
 
     def at_ranks(self, ranks: Sequence[int]) -> list[int]:

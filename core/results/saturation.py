@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from batchlab.core.inputs.limits import MOST_PLAIN_REQUESTS, PAGE_LIMITS, Limits
+from batchlab.core.inputs.limits import MOST_CHOSEN_REQUESTS, PAGE_LIMITS, Limits
 from batchlab.core.inputs.traffic import NS_PER_S
 from batchlab.core.results.comparison import compare
 from batchlab.core.scenarios.scenario import Scenario, mean_lengths
@@ -53,7 +53,7 @@ def affordable_requests(scenario: Scenario, limits: Limits) -> int:
     for side in scenario.sides:
         if side.scheduler != "engine":
             # Slots also stall, and a scheduler looks through the queue, hence the wide margin.
-            most += [MOST_PLAIN_REQUESTS, 0.25 * limits.plain_slot_steps / (output + pieces)]
+            most += [MOST_CHOSEN_REQUESTS, 0.25 * limits.chosen_slot_steps / (output + pieces)]
         if side.caches:
             blocks = limits.named_blocks
             if side.scheduler != "engine":

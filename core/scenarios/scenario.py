@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from batchlab.core.errors import OptionError, quoted
@@ -9,7 +10,7 @@ from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.hardware import Deployment, Model
 from batchlab.core.inputs.listed import read_listed
 from batchlab.core.inputs.option import Value
-from batchlab.core.inputs.options import OPTIONS, SIDE_OPTIONS, TIMING_CONSTANTS
+from batchlab.core.inputs.options import GPU_FIGURES, OPTIONS, SIDE_OPTIONS, TIMING_CONSTANTS
 from batchlab.core.inputs.overrides import Overrides, in_side, overrides_text, read_overrides
 from batchlab.core.inputs.own_scheduler import OwnScheduler
 from batchlab.core.inputs.presets import PRESETS, Listed
@@ -169,7 +170,7 @@ class Scenario:
     @property
     def deployment(self) -> Deployment:
         """The model on its GPUs, with the sizes and speeds that follow."""
-        return deployment_of(vars(self))
+        return _deployment(*(vars(self)[name] for name in _OF_A_DEPLOYMENT))
 
     @property
     def requests_in_all(self) -> int:
@@ -265,6 +266,15 @@ def cut_note(scenario: Scenario) -> str:
     if not trace or (scenario.requests == trace.rows and not trace.is_cut):
         return ""
     return f"Only its first {counted(scenario.requests, 'row')} will run."
+
+
+_OF_A_DEPLOYMENT = ("model", "gpu", *GPU_FIGURES, "gpus", "weight_bits", "kv_bits")
+
+
+@lru_cache(maxsize=64)
+def _deployment(*values: object) -> Deployment:
+    """Even a small run asks for it some twenty times."""
+    return deployment_of(dict(zip(_OF_A_DEPLOYMENT, values, strict=True)))
 
 
 def mean_lengths(scenario: Scenario) -> tuple[float, float]:

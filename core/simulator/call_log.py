@@ -76,8 +76,8 @@ class CallRecorder(Recorder):
     def ran(self, replica: ReplicaState) -> None:
         queue_read, replica.queue_read = max(len(replica.waiting), replica.queue_read), 0
         self._work += len(replica.running) + queue_read // WAITING_PER_SLOT_STEP
-        if self._work > self._limits.plain_slot_steps:
-            self._limits.check(plain_slot_steps=self._work)
+        if self._work > self._limits.chosen_slot_steps:
+            self._limits.check(chosen_slot_steps=self._work)
         if replica.turns > self._turns + 1:  # It may have admitted some, and then let time pass.
             for request in replica.running:
                 if request.admitted == replica.index:

@@ -32,13 +32,12 @@ class EventLoop:
         has_prefixes, prefix = replica.state.cache and traffic.prefixes, list[tuple[str, int]]()
         delay_ns = replica.timing.delay_ns
         for request in memoryview(self.order)[self.sent :]:
-            at_ns = sent_ns[request]
             if cap and self.sent >= cap:
-                at_ns = max(at_ns, self._client_free_ns(time_ns))
-            if at_ns + delay_ns > time_ns:
+                if (free_ns := self._client_free_ns(time_ns)) > time_ns:
+                    break
+                sent_ns[request] = max(sent_ns[request], free_ns)
+            if (at_ns := sent_ns[request] + delay_ns) > time_ns:
                 break
-            sent_ns[request] = at_ns
-            at_ns += delay_ns
             if has_prefixes and (own := traffic.prefix(request)) != prefix:
                 prefix = own  # A long queue behind one system prompt keeps one copy of it.
             if at_ns >= replica.wakes_ns or not replica.is_busy:

@@ -36,7 +36,8 @@ class Gaps:
         self.counts: dict[int, int] = {}
         self.lists: list[tuple[Sequence[int], int]] = []  # Each ascends, and occurs so many times.
         self._unsorted: dict[int, list[int]] = defaultdict(list)  # By those times.
-        self._room = MOST_LISTED
+        self.listed_ns = 0  # All that is in the lists, added up.
+        self._room, self._is_listing = MOST_LISTED, False
         self._singles, self._ramps = Table(_Single), Table(_Ramp)
         self._timing = timing  # It gives a ramp's steps again.
 
@@ -45,15 +46,17 @@ class Gaps:
         return not (self._singles or self._ramps)
 
     def add(self, gap_ns: int, times: int = 1) -> None:
-        counts = self.counts
-        if gap_ns in counts:
-            counts[gap_ns] += times
-        elif len(counts) < MOST_COUNTED:
-            counts[gap_ns] = times
+        if self._is_listing:
+            self._unsorted[times].append(gap_ns)
+        elif gap_ns in self.counts:
+            self.counts[gap_ns] += times
+        elif len(self.counts) < MOST_COUNTED:
+            self.counts[gap_ns] = times
         elif self._room > 0:
+            self._is_listing = True
             self._unsorted[times].append(gap_ns)
         else:
-            self._singles.extend((gap_ns, times))
+            self._singles.extend([gap_ns, times])
 
     def add_steps(self, steps_ns: list[int], decodes: int, context: int, growth: int) -> None:
         """Of steps in a row that only decode: each is a gap for each request."""
@@ -62,13 +65,18 @@ class Gaps:
         elif self._room > 0:
             self._unsorted[decodes] += steps_ns
         else:
-            self._ramps.extend((decodes, context, growth, len(steps_ns), steps_ns[-1], steps_ns[0]))
+            self._ramps.extend([decodes, context, growth, len(steps_ns), steps_ns[-1], steps_ns[0]])
 
     def flush(self, least: int = 1) -> None:
         """Sorts the lists that have so many gaps. Those of all must be, before they are read."""
         for times in [times for times, gaps in self._unsorted.items() if len(gaps) >= least]:
-            self._room -= len(gaps := self._unsorted.pop(times))
-            self.lists.append((array("Q", sorted(gaps)), times))
+            gaps, packed = self._unsorted.pop(times), array("Q")
+            self._room -= len(gaps)
+            self._is_listing &= self._room > 0
+            self.listed_ns += times * sum(gaps)
+            gaps.sort()
+            packed.fromlist(gaps)
+            self.lists.append((packed, times))
 
     def groups(self, matters: Callable[[int, int], bool]) -> Iterator[tuple[Sequence[int], int]]:
         """Ascending lengths, and how often each occurs. A length may be in several groups.

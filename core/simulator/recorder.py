@@ -47,7 +47,7 @@ class Recorder(Observer):
         for request, tokens in batch.pieces:
             kv_tokens += tokens
             emits = tokens == request.wants
-            self.pieces.pending.extend((replica.index, request.id, request.offset, tokens, emits))
+            self.pieces.pending += (replica.index, request.id, request.offset, tokens, emits)
             if not emits:
                 continue
             if self.first_token_ns[request.id] is None:

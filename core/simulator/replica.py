@@ -44,6 +44,7 @@ class Replica:
         self._batch_wait_ns = round(scenario.batch_wait_ms * NS_PER_MS) if self._pads else 0
         self._repeats = 0  # How many more steps the batch may run for, with no new decision.
         self.finishes_ns: list[int] = []  # When each request got its last token, in that order.
+        self._has_asked = False  # Whether the scheduler built the batch.
         self._fruitless_rounds = 0
         self._aborted: list[RequestState] = []  # They leave when the step under way ends.
 
@@ -144,6 +145,7 @@ class Replica:
             when = f"In step {self.state.index:,}"
             raise mistakes.failure(error, self.scheduler.name, self.scheduler.file, when) from None
         self.state.turns += 1
+        self._has_asked = True
 
     def _after_preempting(self) -> None:
         """A scheduler that has only made room is asked again."""
@@ -237,7 +239,12 @@ class Replica:
                 # A prefix cache gets the blocks in the batch's order, which decides what it keeps.
                 finished = list(filter(set(finished).__contains__, batch.tokens))
             self._retire(finished)
-        batch.clear()
+        if self._has_asked:
+            batch.clear()
+        else:  # That is all that the short cut sets.
+            batch.decodes = batch.repeats = 0
+            batch.decodes_all = False
+        self._has_asked = False
         while self._aborted:
             self.abort(self._aborted.pop(0))
 

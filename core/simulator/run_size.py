@@ -82,4 +82,4 @@ def _has_chosen_scheduler(side: Setup) -> bool:
 
 def _check_chosen(side: Setup, limits: Limits, requests: int, slot_steps: int) -> None:
     is_asked_every_step = not is_steady(side.scenario, side.batching)
-    limits.check(plain_requests=requests, plain_slot_steps=slot_steps * is_asked_every_step)
+    limits.check(chosen_requests=requests, chosen_slot_steps=slot_steps * is_asked_every_step)

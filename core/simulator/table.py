@@ -34,11 +34,11 @@ class Table(Generic[Row]):
             self.extend(self.pending)
             self.pending.clear()
 
-    def extend(self, cells: Sequence[int]) -> None:
+    def extend(self, cells: list[int]) -> None:
         """Adds whole rows, given end to end."""
         if max(cells[-self._width :]) >= 2**63:  # Only times grow so far, and they ascend.
             raise TooLargeError("This run outlasts the clock's limit of 292 years.")
-        self._cells += array(self._cells.typecode, cells)
+        self._cells.fromlist(cells)
         if self._pages or len(self._cells) > MOST_FLAT_CELLS:
             self._compress_full_pages()
 

@@ -45,11 +45,9 @@ class Timing:
     delay_ns: int = 0  # From a request's sending until it joins the queue.
     expert_bytes: float = 0.0
     unread_share: float = 1.0  # The chance that one token does not take a given expert.
-    _adds_the_same: bool = field(init=False)  # To every step. It saves a call in each.
-
-    def __post_init__(self) -> None:
-        varies = self.link_ns_per_token or self.overhead_ns_per_request
-        object.__setattr__(self, "_adds_the_same", not varies)
+    _of_decodes: dict[int, tuple[float, int, float]] = field(
+        default_factory=dict, init=False, compare=False
+    )
 
     def weights_read(self, tokens: int) -> float:
         """In bytes. An expert that none of the step's tokens takes is not read."""
@@ -91,26 +89,31 @@ class Timing:
         weights = self.weights_read(tokens) if self.expert_bytes else self.weight_bytes
         memory_ns = (weights + self.bytes_per_context * context) / self.bytes_per_ns
         slower_ns = memory_ns if memory_ns > compute_ns else compute_ns
-        added_ns = self.overhead_ns if self._adds_the_same else self.added_ns(requests, tokens)
-        return _rounded(slower_ns) + added_ns
+        if self.link_ns_per_token or self.overhead_ns_per_request:
+            return _rounded(slower_ns) + self.added_ns(requests, tokens)
+        return _rounded(slower_ns) + self.overhead_ns
 
     def decode_steps_ns(self, decodes: int, context: int, growth: int, steps: int) -> list[int]:
         """`step_ns` for each of several steps in a row that only decode, as in a `Stretch`."""
         if not (self.bytes_per_context and growth):
             return [self.step_ns((decodes, decodes, context, context))] * steps
+        weights, added_ns, flops = self._of_decodes.get(decodes) or self._parts_for(decodes)
         bandwidth, end = self.bytes_per_ns, context + growth * steps
-        flops = (self.flops_per_token + self.flops_per_request) * decodes
-        weights = self.weights_read(decodes) if self.expert_bytes else self.weight_bytes
         moved = weights + self.bytes_per_context * context
         if (flops + self.flops_per_pair * end) / self.flops_per_ns > moved / bandwidth:
             return [self.step_ns((decodes, decodes, c, c)) for c in range(context, end, growth)]
         # The usual case, and the simulator's hottest loop: memory bounds every step.
-        added_ns = self.overhead_ns if self._adds_the_same else self.added_ns(decodes, decodes)
         steps_ns, more_bytes = [], self.bytes_per_context * growth
         for _ in repeat(None, steps):
             steps_ns.append(added_ns + _rounded(moved / bandwidth))
             moved += more_bytes
         return steps_ns
+
+    def _parts_for(self, decodes: int) -> tuple[float, int, float]:
+        """What does not depend on the context: the weights' bytes, the added time, and FLOPs."""
+        flops = (self.flops_per_token + self.flops_per_request) * decodes
+        parts = self.weights_read(decodes), self.added_ns(decodes, decodes), flops
+        return self._of_decodes.setdefault(decodes, parts)
 
 
 def timing_for(scenario: Scenario) -> Timing:

@@ -35,4 +35,5 @@ class MemoryRule:
         if self.is_shared_equally:
             return self.most_blocks
         # Its last token is never fed back, so it needs no room.
-        return self.blocks_for(prompt_tokens + self.limit(output_tokens) - 1)
+        longest = self.limit(output_tokens) if self._max_output else output_tokens
+        return self.blocks_for(prompt_tokens + longest - 1)

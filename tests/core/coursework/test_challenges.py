@@ -70,5 +70,5 @@ def test_a_mistake_gives_its_line_and_its_seed():
 
 
 def test_a_run_that_crawls_is_cut_short(monkeypatch):
-    monkeypatch.setattr(marking, "LIMITS", marking.replace(marking.LIMITS, plain_slot_steps=2000))
+    monkeypatch.setattr(marking, "LIMITS", marking.replace(marking.LIMITS, chosen_slot_steps=2000))
     assert "too many steps" in mark(scheduler(tokens=1), CHALLENGES["smooth"]).error

@@ -38,7 +38,7 @@ def test_a_compressed_table_reads_like_a_list(monkeypatch, rows):
     draw, evictions = random.Random(rows), table.Table(Eviction)
     expected = sorted(Eviction(draw.randrange(30), draw.randrange(2**63)) for _ in range(rows))
     for row in expected:
-        evictions.extend(row)
+        evictions.extend([*row])
     steps, column = [row.step for row in expected], evictions.column("step")
     assert list(evictions) == [evictions[at] for at in range(len(evictions))] == expected
     assert list(column) == [column[at] for at in range(-rows, 0)] == steps
@@ -138,9 +138,9 @@ def test_too_much_on_the_lower_side_is_refused_before_the_upper_runs(
 def test_looking_through_the_queue_for_each_admission_counts_as_work():
     scenario = Scenario(requests=500, slots=500, rate=0, output_mean=1, spread=0, chunk=0, **OWN)
     work = 500 + sum(range(501)) // WAITING_PER_SLOT_STEP
-    assert compare(scenario, limits=replace(PAGE_LIMITS, plain_slot_steps=work)).b.steps == 1
+    assert compare(scenario, limits=replace(PAGE_LIMITS, chosen_slot_steps=work)).b.steps == 1
     with pytest.raises(TooLargeError, match="slot-steps"):
-        compare(scenario, limits=replace(PAGE_LIMITS, plain_slot_steps=work - 1))
+        compare(scenario, limits=replace(PAGE_LIMITS, chosen_slot_steps=work - 1))
 
 
 def test_a_run_at_the_limit_of_kept_blocks_is_accepted():

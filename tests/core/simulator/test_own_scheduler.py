@@ -276,7 +276,7 @@ def test_a_run_that_keeps_stepping_but_gets_nowhere_is_stopped():
 
 
 @pytest.mark.parametrize(
-    "limit", ["requests", "output_tokens", "prefill_pieces", "plain_slot_steps"]
+    "limit", ["requests", "output_tokens", "prefill_pieces", "chosen_slot_steps"]
 )
 def test_the_limits_hold_for_a_file(limit):
     side = {"scheduler": source(FIRST_COME)}
