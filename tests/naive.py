@@ -4,6 +4,7 @@ The real simulator must give exactly these results, and the speed benchmark race
 It shares only the options, the traffic and the hardware tables with the real one.
 """
 
+import random
 from collections import deque
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -34,6 +35,11 @@ class Request:
     queued: int = 0
     start: int | None = None
     cached_at_first: int = 0
+    drafts: int = 0
+    replica: int | None = None
+    decode_replica: int | None = None
+    emit_times: list[int] = field(default_factory=list)
+    guessed: list[bool] = field(default_factory=list)
     token_times: list[int] = field(default_factory=list)
 
 
@@ -85,7 +91,7 @@ class Cache:
             else:
                 self.named.remove(self.line.pop(0))
             table.append(Cache.Block({r}))
-        for position, block in enumerate(table[: tokens // self.size]):
+        for position, block in enumerate(table[: min(tokens, r.known) // self.size]):
             if block.name is None:
                 block.name = self.name(r, position)
                 self.named.append(block)
@@ -100,6 +106,8 @@ class Cache:
 
 
 class Server:
+    index = 0
+
     def __init__(self, scenario: Scenario, policy: str, traffic: Traffic, detail: bool) -> None:
         self.s = scenario
         self.model = model_of(scenario)
@@ -120,6 +128,7 @@ class Server:
         self.padding: list[Request] = []
         self.free = scenario.kv_blocks
         self.now = self.steps = self.preemptions = self.busy_ns = self.bytes = self.flops = 0
+        self.checked = self.accepted_drafts = 0
         self.slot_steps = dict.fromkeys(("prefill", "generating", "stalled", "padding", "idle"), 0)
         self.schedule: list[dict[str, Any]] = []
 
@@ -128,7 +137,9 @@ class Server:
         return -(-held // self.s.block_size)
 
     def need(self, r: Request) -> int:
-        return self.blocks_for(r.prompt + max(r.output, self.s.max_output) - 1)
+        return self.blocks_for(
+            r.prompt + max(r.output, self.s.max_output) - 1 + self.s.draft_tokens
+        )
 
     def reservation(self, r: Request) -> int:
         return self.s.kv_blocks // self.s.slots if self.s.engine == EQUAL_SHARES else self.need(r)
@@ -146,9 +157,7 @@ class Server:
         if self.held:
             self.future.append(r := self.held.popleft())
             r.sent = max(r.arrival, self.now)
-            r.queued = r.sent + round(self.s.request_delay_ms * 1e6) * (
-                self.s.timing == "calibrated"
-            )
+            r.queued, r.replica = r.sent + delay_of(self.s), 0
 
     def run(self) -> None:
         for _ in range(self.s.concurrency or len(self.held)):
@@ -157,23 +166,27 @@ class Server:
             if not self.running and not self.waiting and self.future[0].queued > self.now:
                 self.now, self.ratio = self.future[0].queued, 0.7
             self.receive()
-            self.admitted: list[list[int]] = []
-            if self.static and not self.running:
-                self.start_batch()
-            self.batch: dict[Request, int] = {}
-            self.preempted: list[Request] = []
-            if self.sglang:
-                self.sglang_prefill()
-                self.closed = self.closed and any(r.decoding for r in self.running)
-                if not self.batch:
-                    self.sglang_decode()
-            elif self.s.engine == PREFILL_FIRST:
-                self.fill_batch([r for r in self.running if not r.decoding], admit=True)
-                if not self.batch:
-                    self.fill_batch([r for r in self.running if r.decoding], admit=False)
-            else:
-                self.fill_batch(list(self.running), admit=True)
+            self.build_batch()
             self.forward_pass()
+
+    def build_batch(self) -> None:
+        self.admitted: list[list[int]] = []
+        if self.static and not self.running:
+            self.start_batch()
+        self.batch: dict[Request, int] = {}
+        self.preempted: list[Request] = []
+        if self.sglang:
+            self.sglang_prefill()
+            self.closed = self.closed and any(r.decoding for r in self.running)
+            if not self.batch:
+                self.sglang_decode()
+        elif self.s.engine == PREFILL_FIRST:
+            self.fill_batch([r for r in self.running if not r.decoding], admit=True)
+            if not self.batch:
+                self.fill_batch([r for r in self.running if r.decoding], admit=False)
+        else:
+            self.fill_batch(sorted(self.running, key=lambda r: not r.decoding), admit=True)
+        self.free_when_built = self.free
 
     def receive(self) -> None:
         while self.future and self.future[0].queued <= self.now:
@@ -194,7 +207,7 @@ class Server:
         self.running.append(r)
         r.blocks = blocks
         self.free -= blocks
-        self.admitted.append([r.id, r.computed])
+        self.admitted.append([r.id, 0 if r.decoding else r.computed])
         if r.start is None:
             r.start, r.cached_at_first = self.now, r.computed
 
@@ -203,14 +216,22 @@ class Server:
         self.budget_left = self.s.token_budget or inf
         for r in askers:
             if r in self.preempted:
-                break
-            tokens = 1 if r.decoding else self.prefill_tokens(r)
+                continue
+            tokens = self.decode_tokens(r) if r.decoding else self.prefill_tokens(r)
             if tokens and (not self.grows or self.grow(r, tokens)):
                 self.give(r, tokens)
         while admit and not self.static and not self.preempted:
             if not self.waiting or len(self.running) == self.s.slots:
                 break
             head = self.waiting[0]
+            if head.decoding:  # It was prefilled on another replica.
+                if not self.budget_left or self.blocks_for(head.known) > self.free:
+                    break
+                self.admit_head(self.blocks_for(head.known))
+                if self.cache:
+                    self.cache.hold(head, [])
+                self.give(head, 1)
+                continue
             if self.cache:
                 if self.admit_with_hits(head, self.cache):
                     continue
@@ -241,6 +262,9 @@ class Server:
             self.cache.release(r)
             self.free = self.cache.free
 
+    def decode_tokens(self, r: Request) -> int:
+        return int(min(1 + r.drafts, self.budget_left))
+
     def prefill_tokens(self, r: Request) -> int:
         wanted = r.known - r.computed
         tokens = int(min(wanted, self.chunk_left, self.budget_left))
@@ -258,7 +282,7 @@ class Server:
             self.chunk_left -= tokens
 
     def grow(self, r: Request, tokens: int) -> bool:
-        more = self.blocks_for(r.computed + tokens) - r.blocks
+        more = max(0, self.blocks_for(r.computed + tokens) - r.blocks)
         while more > self.free:
             victim = self.running.pop()
             self.release(victim)
@@ -329,8 +353,21 @@ class Server:
             assert self.grow(r, 1)
             self.give(r, 1)
 
+    def cost(self) -> tuple[int, int, int]:
+        drafts = [n - 1 for r, n in self.batch.items() if r.decoding and n > 1]
+        return step_cost(self.s, [(r.computed, n) for r, n in self.batch.items()], drafts)
+
+    def accept(self, r: Request, drafts: int) -> int:
+        if not r.guessed:
+            draw = random.Random((32 * self.s.seed + 3) * 2**32 + r.id).random
+            r.guessed = [False, *(draw() < self.s.acceptance for _ in range(r.output - 1)), False]
+        accepted = r.guessed.index(False, len(r.token_times)) - len(r.token_times)
+        self.checked += drafts
+        self.accepted_drafts += min(accepted, drafts)
+        return min(accepted, drafts)
+
     def forward_pass(self) -> None:
-        duration, moved, flops = step_cost(self.s, [(r.computed, n) for r, n in self.batch.items()])
+        duration, moved, flops = self.cost()
         self.now += duration
         self.steps += 1
         self.bytes += moved
@@ -340,14 +377,18 @@ class Server:
         self.slot_steps["stalled"] += len(self.running) - len(self.batch)
         self.slot_steps["padding"] += len(self.padding)
         self.slot_steps["idle"] += self.s.slots - len(self.running) - len(self.padding)
-        finished = []
+        finished, emitted = [], []
         for r, tokens in self.batch.items():
             self.slot_steps["generating" if r.decoding else "prefill"] += 1
-            r.computed += tokens
-            if r.computed == r.known:
-                r.known += 1
-                r.decoding = True
-                r.token_times.append(self.now)
+            accepted = self.accept(r, tokens - 1) if r.decoding and tokens > 1 else 0
+            r.computed += 1 + accepted if r.decoding else tokens
+            if r.computed >= r.known:
+                count = min(1 + accepted, r.output - len(r.token_times))
+                r.known += count
+                r.decoding, r.drafts = True, self.s.draft_tokens
+                r.token_times += [self.now] * count
+                r.emit_times.append(self.now)
+                emitted.append([r.id, count])
                 if len(r.token_times) == r.output:
                     finished.append(r)
         if self.detail:
@@ -358,8 +399,10 @@ class Server:
                     "scheduled": [[r.id, tokens] for r, tokens in self.batch.items()],
                     "preempted": [r.id for r in self.preempted],
                     "finished": [r.id for r in finished],
-                    "free_blocks": self.free,
+                    "free_blocks": self.free_when_built,
                     "cached": self.admitted,
+                    "replica": self.index,
+                    "emitted": emitted,
                 }
             )
         for r in finished:
@@ -385,7 +428,7 @@ class Server:
             return amount / duration if duration else None
 
         def utilisation(amount: float) -> float | None:
-            return min(1.0, amount / duration) if duration else None
+            return min(1.0, amount / (duration * self.s.replicas)) if duration else None
 
         result: dict[str, Any] = {
             "steps": self.steps,
@@ -408,10 +451,12 @@ class Server:
                     if r.output > 1
                 ]
             ),
-            "itl_ms": summary([b - a for r in done for a, b in pairwise(r.token_times)]),
+            "itl_ms": summary([b - a for r in done for a, b in pairwise(r.emit_times)]),
             "latency_ms": summary([r.token_times[-1] - r.sent for r in done]),
             "goodput": sum(map(self.is_good, done)) / len(self.requests),
             "client_wait_ms": summary([r.sent - r.arrival for r in done]),
+            "drafts_checked": self.checked,
+            "drafts_accepted": self.accepted_drafts,
             "cached_tokens": sum(r.cached_at_first for r in done),
         }
         if self.detail:
@@ -438,8 +483,29 @@ def speeds(s: Scenario) -> tuple[float, float]:
     return s.gpus * s.gpu_gb_s, s.gpus * (s.gpu_tflop_s * 1000) * gain
 
 
-def step_cost(s: Scenario, batch: list[tuple[int, int]]) -> tuple[int, int, int]:
-    """Nanoseconds, bytes and FLOPs of a step whose requests have these (cached, new) tokens."""
+def delay_of(s: Scenario) -> int:
+    return round(s.request_delay_ms * 1e6) if s.timing == "calibrated" else 0
+
+
+def kv_bytes_of(s: Scenario) -> int:
+    model = model_of(s)
+    numbers = model.latent * s.gpus or 2 * max(model.kv_heads, s.gpus) * model.head_size
+    return s.kv_bits // 8 * model.layers * numbers
+
+
+def step_cost(s: Scenario, batch: list[tuple[int, int]], drafts: list[int]) -> tuple[int, int, int]:
+    """`drafts` has how many are checked, for each request that has any."""
+    added_ns, slower_ns, moved, flops = roofline(s, batch, sum(drafts))
+    if drafts:
+        one_token_each = roofline(s, [(0, 1)] * len(drafts), 0, has_cache=False)[1]
+        added_ns += round(max(drafts) * s.draft_cost * one_token_each)
+    return added_ns + round(slower_ns), moved, flops
+
+
+def roofline(
+    s: Scenario, batch: list[tuple[int, int]], drafts: int, has_cache: bool = True
+) -> tuple[int, float, int, int]:
+    """The added time, the roofline's, the bytes and the FLOPs of these (cached, new) tokens."""
     model, (bytes_per_ns, flops_per_ns) = model_of(s), speeds(s)
     tokens, active, moved = sum(n for _, n in batch), model.parameters, 2 * model.parameters
     if s.weight_bits < 16:
@@ -451,11 +517,9 @@ def step_cost(s: Scenario, batch: list[tuple[int, int]]) -> tuple[int, int, int]
         moved -= round(s.deployment.expert_bytes * unread)
     if s.timing != "calibrated":
         compute_ns = 2 * active * tokens / flops_per_ns if s.timing == "roofline" else 0
-        return round(max(moved / bytes_per_ns, compute_ns)), moved, 2 * active * tokens
+        return 0, max(moved / bytes_per_ns, compute_ns), moved, 2 * active * tokens
     head = model.vocabulary * model.hidden
     body = active - (2 - model.is_tied) * head
-    numbers = model.latent * s.gpus or 2 * max(model.kv_heads, s.gpus) * model.head_size
-    kv_bytes = s.kv_bits // 8 * model.layers * numbers
     moved -= 2 * head * (not model.is_tied)
     if model.window_layers:
         context = sum(kept(model, c + n) for c, n in batch)
@@ -463,9 +527,9 @@ def step_cost(s: Scenario, batch: list[tuple[int, int]]) -> tuple[int, int, int]
     else:
         context = sum(c + n for c, n in batch)
         pairs = sum(n * c + n * (n + 1) // 2 for c, n in batch)
-    moved += int(kv_bytes * context)
-    flops = 2 * body * tokens + 2 * head * len(batch)
-    flops += int(4 * model.layers * model.heads * model.head_size * pairs)
+    moved += int(kv_bytes_of(s) * context) * has_cache
+    flops = 2 * body * tokens + 2 * head * (len(batch) + drafts)
+    flops += int(4 * model.layers * model.heads * model.head_size * pairs) * has_cache
     slower_ns = max(
         moved / (s.bandwidth_share * bytes_per_ns), flops / (s.peak_share * flops_per_ns)
     )
@@ -474,7 +538,7 @@ def step_cost(s: Scenario, batch: list[tuple[int, int]]) -> tuple[int, int, int]
         sent = 2 * (s.gpus - 1) / s.gpus * 2 * model.hidden * tokens
         link_ns = round(2 * model.layers * (20_000 + sent / (0.80 * s.link_gb_s)))
     added_ns = round(s.overhead_ms * 1e6) + round(s.request_overhead_ms * 1e6) * len(batch)
-    return added_ns + link_ns + round(slower_ns), moved, flops
+    return added_ns + link_ns, slower_ns, moved, flops
 
 
 def ms(ns: float | None) -> float | None:
@@ -510,14 +574,18 @@ def row(r: Request) -> dict[str, float | None]:
         "start_ms": ms(r.start),
         "first_token_ms": ms(r.token_times[0] if r.token_times else None),
         "finish_ms": ms(r.token_times[-1] if r.token_times else None),
+        "replica": r.replica,
+        "decode_replica": r.decode_replica,
     }
 
 
 def compare(scenario: Scenario, detail: bool = False) -> dict[str, dict[str, Any]]:
     """The RESULT of each policy, as `batchlab compare --json` prints it."""
+    from tests.naive_fleet import Fleet  # It builds on this module.
+
     traffic, results = scenario.traffic(), {}
     for policy in ("static", "continuous"):
-        server = Server(scenario, policy, traffic, detail)
+        server = (Fleet if scenario.replicas > 1 else Server)(scenario, policy, traffic, detail)
         server.run()
         results[policy] = server.result()
     return results

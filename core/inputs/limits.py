@@ -23,6 +23,7 @@ class Limits:
     chosen_slot_steps: int = 300_000
     named_blocks: int = 2_000_000
     kept_blocks: int = 300_000
+    drafted_tokens: int = 450_000  # Output tokens, in a run with drafts.
 
     def check(
         self,
@@ -33,6 +34,7 @@ class Limits:
         chosen_slot_steps: int = 0,
         named_blocks: int = 0,
         kept_blocks: int = 0,
+        drafted_tokens: int = 0,
     ) -> None:
         for asked, most, what in (
             (requests, self.requests, "requests"),
@@ -40,6 +42,7 @@ class Limits:
             (prefill_pieces, self.prefill_pieces, "prefill pieces (a larger chunk makes fewer)"),
             (chosen_requests, MOST_CHOSEN_REQUESTS, "requests under a chosen scheduler"),
             (chosen_slot_steps, self.chosen_slot_steps, "slot-steps under a chosen scheduler"),
+            (drafted_tokens, self.drafted_tokens, "output tokens with drafts"),
             (named_blocks, self.named_blocks, "blocks to cache (a larger block size makes fewer)"),
             (kept_blocks, self.kept_blocks, "blocks at once (a larger block size makes fewer)"),
         ):
@@ -48,6 +51,6 @@ class Limits:
 
 
 COMMAND_LIMITS = Limits(
-    MOST_REQUESTS, 1_000_000_000, 20_000_000, 10_000_000, 100_000_000, 2_000_000
+    MOST_REQUESTS, 1_000_000_000, 20_000_000, 10_000_000, 100_000_000, 2_000_000, 20_000_000
 )
 PAGE_LIMITS = Limits(25_000, 6_000_000, 225_000)

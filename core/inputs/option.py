@@ -45,7 +45,7 @@ class Option:
             return self.takes
         if self.only:
             return f"{', '.join(map(str, self.only[:-1]))} or {self.only[-1]}"
-        if self.high == 1:
+        if self.high == 1 and self.kind == "whole":
             return "0 or 1"
         noun = "a whole number" if self.kind == "whole" else "a number"
         span = f"{noun} from {self.low:,} to {self.high:,}"

@@ -47,6 +47,9 @@ _TABLE = (
     Option("shared_prefix", "Shared prefix", "whole", 0,
            "The length of one system prompt, put in front of every generated or listed prompt.",
            "tokens", high=1_000_000, slider=(0, 16, 32, 64, 128, 256, 512, 1024, 2048)),
+    Option("prefix_groups", "System prompts", "whole", 1,
+           "How many different shared prefixes there are. Each request draws one.",
+           low=1, high=100_000, slider=(1, 2, 4, 8, 16, 32)),
     Option("trace", "Trace", "file", None,
            "A file of real requests, in place of generated ones.",
            default_from="none", takes="the path of a file"),
@@ -100,6 +103,25 @@ _TABLE = (
                     "shortest-prompt": "Shortest prompt first",
                     "shortest-job": "Shortest job first"},
            takes="the path of a Python file"),
+    Option("draft_tokens", "Drafts", "whole", 0,
+           "Speculative decoding: how many guessed tokens a step may check for each request. "
+           "0 is off.", "tokens", high=16, zero="off", slider=tuple(range(9))),
+    Option("acceptance", "Acceptance", "number", 0.7,
+           "The chance that the drafter guesses a token.",
+           high=1, slider=tuple(round(step * 0.05, 2) for step in range(21))),
+    Option("draft_cost", "Draft cost", "number", 0.05,
+           "What guessing one token takes, as a share of a step of the model itself.", high=1),
+    Option("replicas", "Replicas", "whole", 1,
+           "How many equal servers there are, each with its own queue, slots, pool and GPUs.",
+           low=1, high=64, slider=tuple(range(1, 9))),
+    SchedulerOption("router", "Router", "choice", "round-robin",
+           "Who picks a request's replica: a built-in, or your own route(request, replicas).",
+           choices={"round-robin": "Round robin", "least-loaded": "Least loaded",
+                    "prefix": "By prefix"},
+           takes="the path of a Python file"),
+    Option("prefill_replicas", "Prefill replicas", "whole", 0,
+           "How many of the replicas only prefill, while the others only decode. 0 is off.",
+           high=63, zero="off", slider=tuple(range(8))),
     Option("timing", "Timing", "choice", "roofline",
            "What a step costs: one read of the weights, the ideal roofline, "
            "or a roofline fitted to real GPUs.",
@@ -144,7 +166,8 @@ _TABLE = (
            "How many GPUs share each step, by tensor parallelism. It must divide the heads.",
            low=1, high=MOST_GPUS),
     Option("link_gb_s", "GPU link", "number", None,
-           "The bandwidth between GPUs, each way, under calibrated timing.",
+           "The bandwidth between GPUs, each way: for tensor parallelism under calibrated "
+           "timing, and for a KV cache that goes from a prefill replica.",
            "GB/s", low=0.01, high=100_000, default_from="the GPU's"),
     Option("ttft_target", "TTFT target", "number", 2000,
            "A request counts for goodput only if its first token comes within this time.",
@@ -173,8 +196,10 @@ SIDE_OPTIONS = (
     *("engine", "scheduler", "model", "gpu", "slots", "chunk", "token_budget", "split_prompts"),
     *("block_size", "kv_blocks", "kv_tokens", "max_output", "batch_wait_ms", "timing"),
     *("prefix_caching", "gpus", "link_gb_s", "weight_bits", "kv_bits", *TIMING_CONSTANTS),
-    *("concurrency", *GPU_FIGURES),
+    *("concurrency", *GPU_FIGURES, "draft_tokens", "acceptance", "draft_cost"),
+    *("replicas", "router", "prefill_replicas"),
 )
+CODE_OPTIONS = ("scheduler", "router")  # These may also be a user's file or function.
 
 
 def option_named(name: str) -> Option:

@@ -17,7 +17,7 @@ from batchlab.core.words import request_name
 NS_PER_MS = 1_000_000
 NS_PER_S = 1_000_000_000
 
-_ARRIVALS, _PROMPTS, _OUTPUTS = range(3)
+_ARRIVALS, _PROMPTS, _OUTPUTS, _GROUPS = 0, 1, 2, 4  # The drafter's luck has stream 3.
 _STREAMS_PER_SEED = 32  # Room for further purposes, without changing these.
 _GAP_RESOLUTION = 2**20
 _USUAL_PER_CLIENT = 10  # Requests of a benchmark that does not say how many it sent.
@@ -72,12 +72,14 @@ class Traffic:
             segment_tokens=self.segment_tokens,
         )
 
-    def behind(self, system_prompt: int) -> "Traffic":
-        """These requests, each with the same so many tokens in front of its prompt."""
+    def behind(self, system_prompt: int, groups: int = 1, seed: int = 0) -> "Traffic":
+        """These requests, each with one of some system prompts of this length in front of it."""
         if not system_prompt:
             return self
         prompts = [system_prompt + tokens for tokens in self.prompt_tokens]
-        return replace(self, prompt_tokens=prompts, prefixes=[f"0:{system_prompt}"] * len(self))
+        names, draw = [f"{n}:{system_prompt}" for n in range(groups)], _stream(seed, _GROUPS).random
+        prefixes = [names[int(groups * draw())] for _ in prompts]
+        return replace(self, prompt_tokens=prompts, prefixes=prefixes)
 
 
 @dataclass(frozen=True)

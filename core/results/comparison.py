@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from heapq import merge
+from itertools import repeat
 from typing import Any
 
 from batchlab.core.inputs.limits import COMMAND_LIMITS, Limits
@@ -14,7 +16,7 @@ from batchlab.core.results.report import markdown, request_rows
 from batchlab.core.results.sides import Side, Sides, TwoResults, serve_alike
 from batchlab.core.scenarios.names import names_of
 from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Fleet, Run, Served
 from batchlab.core.simulator.run_size import check_side, traffic_within
 from batchlab.core.simulator.simulate import simulate
 
@@ -36,7 +38,7 @@ class Comparison(TwoResults):
         return self.sides[0].run.traffic
 
     @property
-    def runs(self) -> dict[str, Run]:
+    def runs(self) -> dict[str, Run | Fleet]:
         """By the sides' names in the JSON."""
         return {side.key: side.run for side in self.sides}
 
@@ -113,7 +115,9 @@ def _unheard(side: str, done: int, total: int) -> None:
     """Progress that no one asked for."""
 
 
-def _schedule_rows(run: Run) -> Iterator[dict[str, Any]]:
+def _schedule_rows(run: Served) -> Iterator[dict[str, Any]]:
+    """In order of start, and then of replica."""
+    steps = (zip(each.all_steps(), repeat(each.index)) for each in run.replicas)
     return (
         {
             "start_ms": step.start_ns / NS_PER_MS,
@@ -123,6 +127,8 @@ def _schedule_rows(run: Run) -> Iterator[dict[str, Any]]:
             "finished": [seat.request for seat in step.finished],
             "free_blocks": run.scenario.kv_blocks - step.blocks,
             "cached": [list(hit) for hit in step.admitted],
+            "replica": replica,
+            "emitted": [[seat.request, seat.emitted] for seat in step.seats if seat.emitted],
         }
-        for step in run.all_steps()
+        for step, replica in merge(*steps, key=lambda each: each[0].start_ns)
     )

@@ -10,8 +10,8 @@ from typing import Any
 from batchlab.core.inputs.overrides import Overrides
 from batchlab.core.inputs.traffic import NS_PER_MS, NS_PER_S
 from batchlab.core.results.distribution import Distribution, Listed, Summary, of_gaps
-from batchlab.core.simulator.run import Run
-from batchlab.core.simulator.timing import Load
+from batchlab.core.simulator.run import Run, Served
+from batchlab.core.simulator.timing import Drafts, Load
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Result:
     goodput: float | None
     cached_tokens: int
     client_wait_ms: Summary
+    drafts_checked: int
+    drafts_accepted: int
     label: str = field(default="", compare=False)
     options: Overrides | None = field(default=None, compare=False)  # None without `a` and `b`.
 
@@ -51,12 +53,12 @@ def padding_share(result: Result) -> float | None:
     return result.slot_steps["padding"] / total if total else None
 
 
-def _of_served(run: Run, column: Sequence[Any]) -> Iterable[int]:
+def _of_served(run: Served, column: Sequence[Any]) -> Iterable[int]:
     """A column by request id, without the requests that were rejected."""
     return [v for r, v in enumerate(column) if r not in run.rejected] if run.rejected else column
 
 
-def distributions(run: Run) -> Iterator[tuple[str, Distribution]]:
+def distributions(run: Served) -> Iterator[tuple[str, Distribution]]:
     """One at a time, each with its name in a `Result`, since they are large in a large run."""
     served = partial(_of_served, run)
 
@@ -72,8 +74,11 @@ def distributions(run: Run) -> Iterator[tuple[str, Distribution]]:
     yield "latency_ms", since_arrival(run.finish_ns)
 
 
-def measure(run: Run, label: str = "", options: Overrides | None = None) -> Result:
-    gpu, outputs, load = run.scenario.deployment, run.traffic.output_tokens, _total_load(run)
+def measure(run: Served, label: str = "", options: Overrides | None = None) -> Result:
+    gpu, outputs, replicas = run.scenario.deployment, run.traffic.output_tokens, run.replicas
+    loads = list(map(_total_load, replicas))
+    load, checked = Load(*map(sum, zip(*loads, strict=True))), _in_checks(run, "checked")
+    flops, moved = run.timing.flops(load, Drafts(checked)), sum(map(_total_bytes, replicas, loads))
     output_tokens = sum(outputs) - sum(outputs[request] for request in run.rejected)
     spreads: dict[str, Any] = {name: each.summary() for name, each in distributions(run)}
     return Result(
@@ -81,32 +86,39 @@ def measure(run: Run, label: str = "", options: Overrides | None = None) -> Resu
         duration_ms=run.duration_ns / NS_PER_MS,
         completed=len(run.traffic) - len(run.rejected),
         rejected=len(run.rejected),
-        preemptions=len(run.evictions),
+        preemptions=sum(len(each.evictions) for each in replicas),
         output_tokens=output_tokens,
         throughput_tok_s=output_tokens * NS_PER_S / run.duration_ns if run.duration_ns else None,
-        **_of_slots(run, run.scenario.slots, load.requests - len(run.pieces)),
-        compute_utilization=_share_of(run, run.timing.flops(load) / gpu.flops_per_ns),
-        bandwidth_utilization=_share_of(run, _total_bytes(run, load) / gpu.bytes_per_ns),
+        **_of_slots(run, run.scenario.slots, load.requests),
+        compute_utilization=_share_of(run, flops / gpu.flops_per_ns),
+        bandwidth_utilization=_share_of(run, moved / gpu.bytes_per_ns),
         **spreads,
         goodput=goodput(run),
-        cached_tokens=_cached_tokens(run),
+        cached_tokens=sum(map(_cached_tokens, replicas)),
         client_wait_ms=_client_wait(run),
+        drafts_checked=checked,
+        drafts_accepted=_in_checks(run, "accepted"),
         label=label,
         options=options,
     )
 
 
-def with_more_slots(result: Result, run: Run, slots: int) -> Result:
+def _in_checks(run: Served, column: str) -> int:
+    return sum(sum(each.checks.column(column)) for each in run.replicas if each.checks)
+
+
+def with_more_slots(result: Result, run: Served, slots: int) -> Result:
     """The same schedule, had there been this many slots."""
-    return replace(result, **_of_slots(run, slots, result.slot_steps["generating"]))
+    busy = result.slot_steps["prefill"] + result.slot_steps["generating"]
+    return replace(result, **_of_slots(run, slots, busy))
 
 
-def goodput(run: Run) -> float | None:
+def goodput(run: Served) -> float | None:
     """The share of all requests that meet both targets. A rejected one does not."""
     return sum(map(all, targets_met(run))) / len(run.traffic) if run.traffic else None
 
 
-def targets_met(run: Run) -> Iterator[tuple[bool, bool]]:
+def targets_met(run: Served) -> Iterator[tuple[bool, bool]]:
     """For each request that was served: whether it met the TTFT target, and the TPOT target."""
     scenario, traffic = run.scenario, run.traffic
     ttft_ns, tpot_ns = (
@@ -119,7 +131,7 @@ def targets_met(run: Run) -> Iterator[tuple[bool, bool]]:
     return zip(in_time, map(le, map(sub, lasts, firsts), allowed_ns), strict=True)
 
 
-def _client_wait(run: Run) -> Summary:
+def _client_wait(run: Served) -> Summary:
     if not run.scenario.concurrency:
         return Listed([0] * bool(run.steps)).summary()
     waits = enumerate(map(sub, run.sent_ns, run.traffic.arrival_ns))
@@ -131,19 +143,21 @@ def _cached_tokens(run: Run) -> int:
     return sum(stay.cached for stay in run.stays if not stay.recomputes) if run.caches else 0
 
 
-def _of_slots(run: Run, slots: int, generating: int) -> dict[str, Any]:
-    column = run.stretches.column
-    counts = {"prefill": len(run.pieces), "generating": generating}
-    for state in ("stalled", "padding"):
-        counts[state] = sum(map(mul, column("steps"), column(state))) if any(column(state)) else 0
+def _of_slots(run: Served, slots: int, busy: int) -> dict[str, Any]:
+    prefills = sum(len(each.pieces) for each in run.replicas)
+    counts = {"prefill": prefills, "generating": busy - prefills, "stalled": 0, "padding": 0}
+    for column in (each.stretches.column for each in run.replicas):
+        for state in (state for state in ("stalled", "padding") if any(column(state))):
+            counts[state] += sum(map(mul, column("steps"), column(state)))
     return {
         "slot_steps": counts | {"idle": run.steps * slots - sum(counts.values())},
-        "slot_utilization": _share_of(run, _busy_slot_ns(run) / slots),
+        "slot_utilization": _share_of(run, sum(map(_busy_slot_ns, run.replicas)) / slots),
     }
 
 
-def _share_of(run: Run, ideal_ns: float) -> float | None:
-    return min(ideal_ns, run.duration_ns) / run.duration_ns if run.duration_ns else None
+def _share_of(run: Served, ideal_ns: float) -> float | None:
+    whole_ns = run.duration_ns * run.scenario.replicas
+    return min(ideal_ns, whole_ns) / whole_ns if whole_ns else None
 
 
 def _busy_slot_ns(run: Run) -> int:
@@ -159,8 +173,9 @@ def _total_load(run: Run) -> Load:
     decoded, grown = sum(map(mul, steps, decodes)), list(map(mul, steps, growth))
     context = sum(map(mul, steps, first)) + (sum(map(mul, grown, steps)) - sum(grown)) // 2
     prefilled, pairs = run.window.attention_in_all(piece("cached"), piece("tokens"))
-    tokens = decoded + sum(piece("tokens"))
-    return Load(decoded + len(run.pieces), tokens, context + prefilled, context + pairs)
+    tokens = decoded + _in_checks(run, "checked") + sum(piece("tokens"))
+    pairs += _in_checks(run, "pairs") or context
+    return Load(decoded + len(run.pieces), tokens, context + prefilled, pairs)
 
 
 def _total_bytes(run: Run, load: Load) -> int:

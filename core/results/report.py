@@ -13,7 +13,7 @@ from batchlab.core.results.figures import FIGURES, verdict
 from batchlab.core.results.footnotes import notes
 from batchlab.core.results.headlines import headline
 from batchlab.core.results.sides import Side, Sides, serve_alike
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Fleet, Served
 
 MOST_TEXT_STEPS = 240
 MOST_TEXT_SLOTS = 16
@@ -127,11 +127,12 @@ def csv_lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
         yield writer.writerow({**row, **texts})
 
 
-def request_rows(run: Run) -> Iterator[dict[str, Any]]:
+def request_rows(run: Served) -> Iterator[dict[str, Any]]:
     def ms(time_ns: int | None) -> float | None:
         return None if time_ns is None else time_ns / NS_PER_MS
 
-    traffic = run.traffic
+    traffic, fleet = run.traffic, run if isinstance(run, Fleet) else None
+    decoded_on = {each.request: each.target for each in fleet.transfers} if fleet else {}
     return (
         {
             "id": request,
@@ -143,6 +144,12 @@ def request_rows(run: Run) -> Iterator[dict[str, Any]]:
             "start_ms": ms(run.start_ns[request]),
             "first_token_ms": ms(run.first_token_ns[request]),
             "finish_ms": ms(run.finish_ns[request]),
+            "replica": fleet.replica_of[request]
+            if fleet
+            else None
+            if request in run.rejected
+            else 0,
+            "decode_replica": decoded_on.get(request),
         }
         for request in range(len(traffic))
     )

@@ -8,7 +8,7 @@ from batchlab.core.inputs.traffic import NS_PER_S
 from batchlab.core.results.comparison import compare
 from batchlab.core.scenarios.scenario import Scenario, mean_lengths
 from batchlab.core.simulator.rejection import prefill_limit
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Served
 from batchlab.core.simulator.run_size import LISTINGS_PER_BLOCK
 
 LEAST_REQUESTS = 2000
@@ -37,7 +37,7 @@ class Saturation:
 
 
 def requests_to_settle(scenario: Scenario) -> int:
-    slots = max(side.scenario.slots for side in scenario.sides)
+    slots = max(side.scenario.replicas * side.scenario.slots for side in scenario.sides)
     return max(LEAST_REQUESTS, REQUESTS_PER_SLOT * slots)
 
 
@@ -54,17 +54,19 @@ def affordable_requests(scenario: Scenario, limits: Limits) -> int:
         if side.scheduler != "engine":
             # Slots also stall, and a scheduler looks through the queue, hence the wide margin.
             most += [MOST_CHOSEN_REQUESTS, 0.25 * limits.chosen_slot_steps / (output + pieces)]
+        if side.scenario.draft_tokens:
+            most.append(0.8 * limits.drafted_tokens / output)
         if side.caches:
             blocks = limits.named_blocks
             if side.scheduler != "engine":
                 blocks = min(blocks, LISTINGS_PER_BLOCK * limits.kept_blocks)
-            if side.scenario.kv_blocks > limits.kept_blocks:
+            if side.scenario.replicas * side.scenario.kv_blocks > limits.kept_blocks:
                 blocks = limits.kept_blocks
             most.append(0.8 * blocks * side.scenario.block_size / (prompt + output))
     return max(1, int(min(most)))
 
 
-def saturation_rate(run: Run) -> float | None:
+def saturation_rate(run: Served) -> float | None:
     """Arrivals a second, rejected ones included; None if the run is too short to tell.
 
     While there is a queue, a request is admitted just as fast as the server can take it. The first
@@ -72,7 +74,8 @@ def saturation_rate(run: Run) -> float | None:
     last admission, since one long answer can then run on alone.
     """
     starts = sorted(start for start in run.start_ns if start is not None)
-    if len(starts) < LEAST_ROUNDS * (1 + max(run.stays.column("slot"), default=0)):
+    used = sum(1 + max(each.stays.column("slot"), default=0) for each in run.replicas)
+    if len(starts) < LEAST_ROUNDS * used:
         return None
     first_ns, last_ns = starts[len(starts) // LEAST_ROUNDS], starts[-1]
     if first_ns == last_ns:

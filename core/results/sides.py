@@ -5,14 +5,14 @@ from functools import cached_property
 
 from batchlab.core.results.metrics import Result
 from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Fleet, Run
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
     key: str  # Its name in the JSON and in links: static or continuous, or else a or b.
     phrase: str  # Its name after "with" in a sentence.
-    run: Run
+    run: Run | Fleet
     result: Result
 
     @property
@@ -37,10 +37,18 @@ def work_alike(sides: Sides) -> bool:
     """Whether both compute the same tokens on the same machine. Only then is a busier one the
     better: a cache or a faster GPU lowers utilisation, and computing again raises it."""
     upper, lower = (
-        (s.scenario.deployment, s.scenario.slots, s.run.timing, s.result.cached_tokens)
+        (
+            s.scenario.deployment,
+            s.scenario.slots,
+            s.scenario.replicas,
+            s.run.timing,
+            s.result.cached_tokens,
+        )
         for s in sides
     )
-    return upper == lower and not any(side.result.preemptions for side in sides)
+    return upper == lower and not any(
+        side.result.preemptions or side.result.drafts_checked for side in sides
+    )
 
 
 class TwoResults:

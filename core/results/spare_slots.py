@@ -33,10 +33,11 @@ def _has_no_use_for_more(side: Side) -> bool:
     scenario = side.scenario
     heeds_the_count = (
         scenario.scheduler != "engine"
+        or scenario.replicas > 1  # A router may.
         or scenario.batch_wait_ms > 0  # A static batch waits until it has a request for each slot.
         or ENGINES[scenario.engine].memory == "equal shares"
     )
     return not heeds_the_count and (
         scenario.slots >= len(side.run.traffic)
-        or scenario.slots - 1 not in side.run.stays.column("slot")
+        or scenario.slots - 1 not in side.run.replicas[0].stays.column("slot")
     )

@@ -8,11 +8,11 @@ import os
 
 from batchlab.core.errors import InputError, OptionError, quoted
 from batchlab.core.inputs.option import LONGEST_TEXT, nearest
-from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.inputs.options import CODE_OPTIONS, OPTIONS
 from batchlab.core.scenarios import scheduler_files
 
 # By option: the suffix that marks a path even if there is no such file.
-_SUFFIXES = {"model": ".json", "scheduler": ".py"}
+_SUFFIXES = {"model": ".json", "scheduler": ".py", "router": ".py"}
 
 
 def opened(name: str, raw: object) -> object:
@@ -40,7 +40,7 @@ def _exists(path: str) -> bool:
 
 
 def _read(name: str, path: str | os.PathLike[str]) -> object:
-    if name == "scheduler":
+    if name in CODE_OPTIONS:
         return scheduler_files.read_scheduler(path)
     from batchlab.core.scenarios.model_configs import open_config  # Most runs read no file.
 

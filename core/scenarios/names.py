@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from batchlab.core.inputs.engines import ENGINE_OPTIONS, ENGINES
-from batchlab.core.inputs.options import OPTIONS, SIDE_OPTIONS
+from batchlab.core.inputs.options import CODE_OPTIONS, OPTIONS, SIDE_OPTIONS
 from batchlab.core.scenarios.scenario import Scenario, Setup
 from batchlab.core.words import counted, listed
 
@@ -26,6 +26,8 @@ _PHRASES = {
     "link_gb_s": "a link of {} GB/s",
     "weight_bits": "{}-bit weights",
     "kv_bits": "{}-bit KV cache",
+    "acceptance": "acceptance {}",
+    "draft_cost": "draft cost {}",
     "overhead_ms": "overhead {} ms",
     "bandwidth_share": "bandwidth share {}",
     "request_overhead_ms": "request overhead {} ms",
@@ -44,9 +46,16 @@ class Name(NamedTuple):
 
 def names_of(scenario: Scenario) -> tuple[Name, Name]:
     upper, lower = scenario.sides
-    if not (options := differences(scenario)):
-        return Name("Upper", "the upper side"), Name("Lower", "the lower side")
-    return _name(options, upper, lower), _name(options, lower, upper)
+    names = Name("Upper", "the upper side"), Name("Lower", "the lower side")
+    if options := differences(scenario):
+        names = _name(options, upper, lower), _name(options, lower, upper)
+    return _unless_split(names[0], upper), _unless_split(names[1], lower)
+
+
+def _unless_split(name: Name, side: Setup) -> Name:
+    if side.prefill_replicas == side.scenario.prefill_replicas:
+        return name
+    return Name(*(f"{text} (not split)" for text in name))
 
 
 def differences(scenario: Scenario) -> list[str]:
@@ -80,9 +89,9 @@ def _name(options: list[str], side: Setup, other: Setup) -> Name:
 def _part(option: str, side: Setup, other: Setup) -> Name:
     if option == "batching":
         return Name(side.batching.title(), f"{side.batching} batching")
-    if option == "scheduler":
-        return _scheduler(side, other)
-    value = _value(side, option)
+    if option in CODE_OPTIONS:
+        return _code(option, side, other)
+    value, drafts = _value(side, option), side.scenario.draft_tokens
     shown = OPTIONS[option].shown(value)
     if option == "model" and shown == other.scenario.deployment.model.label:
         shown = f"{shown} ({side.key})"
@@ -95,21 +104,33 @@ def _part(option: str, side: Setup, other: Setup) -> Name:
         "prefix_caching": "prefix caching" if value == "yes" else "no prefix caching",
         "concurrency": counted(value, "client") if option == "concurrency" and value else "",
         "gpus": counted(side.scenario.gpus, "GPU"),
+        "draft_tokens": f"{counted(drafts, 'draft')} a step" if drafts else "no drafts",
+        "replicas": counted(side.scenario.replicas, "replica"),
+        "prefill_replicas": _split(side, other),
         "timing": f"{shown.lower()} timing",
     }.get(option) or _PHRASES.get(option, "{}").format(shown)
     is_proper_name = phrase.removeprefix("the ") == shown
     return Name(shown if is_proper_name else phrase[0].upper() + phrase[1:], phrase)
 
 
-def _scheduler(side: Setup, other: Setup) -> Name:
+def _code(option: str, side: Setup, other: Setup) -> Name:
     """A file goes by its name, with its folder only if the other side's has the same name."""
-    shown = OPTIONS["scheduler"].shown(_value(side, "scheduler"))
-    if isinstance(side.scheduler, str):
-        return Name(shown, shown.lower())
-    own, rival = (re.split(r"[/\\]", str(each.scheduler))[-1] for each in (side, other))
-    if shown == str(other.scheduler):
+    value, rivals = _value(side, option), _value(other, option)
+    shown = OPTIONS[option].shown(value)
+    if isinstance(value, str):
+        return Name(shown, f"routing {shown.lower()}" if value == "prefix" else shown.lower())
+    own, rival = (re.split(r"[/\\]", str(each))[-1] for each in (value, rivals))
+    if shown == str(rivals):
         shown = f"{own} ({side.key})"
     return Name(shown, shown) if own == rival else Name(own, own)
+
+
+def _split(side: Setup, other: Setup) -> str:
+    if not (apart := side.scenario.prefill_replicas):
+        return "prefill and decode together"
+    if not other.scenario.prefill_replicas:
+        return "prefill and decode apart"
+    return counted(apart, "prefill replica")
 
 
 def _only_rule_that_differs(scenario: Scenario, other: Scenario) -> str:

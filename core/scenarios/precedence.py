@@ -59,6 +59,7 @@ def resolved(given: dict[str, Value], must_run: bool) -> dict[str, Any]:
     if must_run:
         _check_budget(values, origins)
         _check_memory(values)
+        _check_mechanisms(values)
         check_fit(values, is_pool_given="kv_blocks" in given or "kv_tokens" in given)
     if values["kv_tokens"]:
         return values | {"kv_blocks": values["kv_tokens"] // values["block_size"]}
@@ -91,3 +92,18 @@ def _check_memory(values: dict[str, Any]) -> None:
         rule = f"is {tokens:,} tokens, but must hold at least one block of {block_size:,}."
         names = ("kv_tokens", "block_size", "engine", "preset")
         raise OptionError(f"kv_tokens {rule}", names, f"The KV pool {rule}")
+
+
+def _check_mechanisms(values: dict[str, Any]) -> None:
+    engine = ENGINES[values["engine"]]
+    apart, replicas = values["prefill_replicas"], values["replicas"]
+    if values["draft_tokens"] and engine.prefill_first and values["scheduler"] == "engine":
+        why = f"must be 0, since {engine.label}'s own rule is not simulated with drafts."
+        raise OptionError(f"draft_tokens {why}", ("draft_tokens", "engine"), f"Drafts {why}")
+    if apart >= replicas:
+        rule = "is {}, but must be fewer than {} ({}), so that some replica decodes."
+        raise OptionError(
+            f"prefill_replicas {rule.format(apart, 'replicas', replicas)}",
+            ("prefill_replicas", "replicas"),
+            f"Prefill replicas {rule.format(apart, 'Replicas', replicas)}",
+        )

@@ -55,6 +55,26 @@ class Setup(NamedTuple):
         return self.scenario.prefix_caching == "yes" and not self.why_no_cache
 
     @property
+    def why_no_split(self) -> str:
+        """Why no replica could only prefill on this side; empty if one could."""
+        engine = ENGINES[self.scenario.engine]
+        if self.batching == "static" or engine.memory != "grow":
+            return self.why_no_cache
+        if engine.prefill_first and self.scheduler == "engine":
+            return f"{engine.label}'s own rule is not simulated with prefill apart"
+        return ""
+
+    @property
+    def prefill_replicas(self) -> int:
+        asked = self.scenario.prefill_replicas
+        return asked if asked and not self.why_no_split else 0
+
+    @property
+    def has_own_code(self) -> bool:
+        router = self.scenario.router if self.scenario.replicas > 1 else ""
+        return not (isinstance(self.scheduler, str) and isinstance(router, str))
+
+    @property
     def unused(self) -> dict[str, str]:
         """The options of the server that have no effect on this side, each with the reason."""
         server, unused = self.scenario, {}
@@ -71,6 +91,14 @@ class Setup(NamedTuple):
             unused |= dict.fromkeys(constants, "the timing is not calibrated")
         if server.gpus == 1:
             unused["link_gb_s"] = "there is only one GPU"
+        if self.prefill_replicas:
+            unused.pop("link_gb_s", None)
+        if not server.draft_tokens:
+            unused |= dict.fromkeys(("acceptance", "draft_cost"), "there are no drafts")
+        if server.replicas == 1:
+            unused |= dict.fromkeys(("router", "prefill_replicas"), "there is only one replica")
+        elif self.why_no_split:
+            unused["prefill_replicas"] = self.why_no_split
         return unused
 
 
@@ -94,6 +122,7 @@ class Scenario:
     output_mean: float
     spread: float
     shared_prefix: int
+    prefix_groups: int
     trace: Trace | None
     columns: str | None
     load: float
@@ -109,6 +138,12 @@ class Scenario:
     max_output: int
     batch_wait_ms: float
     scheduler: str | OwnScheduler
+    draft_tokens: int
+    acceptance: float
+    draft_cost: float
+    replicas: int
+    router: str | OwnScheduler
+    prefill_replicas: int
     timing: str
     overhead_ms: float
     bandwidth_share: float
@@ -204,7 +239,7 @@ class Scenario:
         """
         values = {name: getattr(self, name) for name in OPTIONS if name != "kv_tokens"}
         values["trace"] = self.trace.name if self.trace else None
-        values["model"] = str(self.model)
+        values |= {"model": str(self.model), "router": str(self.router)}
         values["scheduler"] = str(self.scheduler) if "scheduler" in self._given else None
         if "repeat" not in self._given:
             del values["repeat"]
@@ -224,10 +259,11 @@ class Scenario:
                 self.requests, step_ns, self.rate, self.seed, self.load, self.repeat
             )
         if listed := self._listed():
-            return listed_traffic(listed, step_ns).behind(self.shared_prefix)
-        return generate(
-            self.requests, self.rate, self.prompt_mean, self.output_mean, self.spread, self.seed
-        ).behind(self.shared_prefix)
+            traffic = listed_traffic(listed, step_ns)
+        else:
+            lengths = self.prompt_mean, self.output_mean, self.spread
+            traffic = generate(self.requests, self.rate, *lengths, self.seed)
+        return traffic.behind(self.shared_prefix, self.prefix_groups, self.seed)
 
     def _listed(self) -> tuple[Listed, ...]:
         return read_listed(self.listed) if self.listed else PRESETS[self.preset].listed
@@ -247,16 +283,20 @@ def unused_options(scenario: Scenario) -> dict[str, str]:
     unused = {name: why for name, why in by_lower.items() if name in by_upper}
     if not (scenario.trace and scenario.trace.has_times):
         unused["load"] = "there is no trace with arrival times"
+    is_drawn = any(side.scenario.draft_tokens for side in scenario.sides)  # The drafter's luck is.
     if scenario.trace:
-        timed = ("seed", "rate") if scenario.trace.has_times else ()
-        names = (*_LENGTH_OPTIONS, "shared_prefix", *timed)
+        timed = ("rate", *["seed"] * (not is_drawn)) if scenario.trace.has_times else ()
+        names = (*_LENGTH_OPTIONS, "shared_prefix", "prefix_groups", *timed)
         return unused | dict.fromkeys(names, "the trace gives the requests")
     unused["repeat"] = "there is no trace"
     if scenario.columns:
         unused["columns"] = "there is no trace"
+    if not scenario.shared_prefix:
+        unused["prefix_groups"] = "there is no shared prefix"
     if scenario._listed():
+        is_drawn |= bool(scenario.shared_prefix and scenario.prefix_groups > 1)
         why = "the requests are your own" if scenario.listed else "this preset lists its requests"
-        unused |= dict.fromkeys(("seed", *SHAPE_OF_TRAFFIC), why)
+        unused |= dict.fromkeys((*["seed"] * (not is_drawn), *SHAPE_OF_TRAFFIC), why)
     return unused
 
 
@@ -296,8 +336,14 @@ def effort(scenario: Scenario) -> int:
     servers = [side.scenario for side in scenario.sides]
     named = sum((prompt + output) / s.scenario.block_size for s in scenario.sides if s.caches)
     pieces = prompt / min(each.chunk or each.token_budget or prompt for each in servers)
-    # A chosen scheduler is called in every step, where the engine's own rule skips most of them.
-    called = (pieces + output) / 2 * sum(side.scheduler != "engine" for side in scenario.sides)
+    # With drafts or a chosen scheduler, every step is worked out. Otherwise most are skipped.
+    called = (
+        (pieces + output)
+        / 2
+        * sum(
+            side.scheduler != "engine" or side.scenario.draft_tokens > 0 for side in scenario.sides
+        )
+    )
     return round(scenario.requests_in_all * (1 + pieces / 4 + output / 500 + called + named / 25))
 
 

@@ -4,24 +4,23 @@ Its calls are written down, and to look inside a step those are made again.
 """
 
 import sys
-from collections.abc import Callable
 from types import FrameType
 from typing import NamedTuple
 
 from batchlab.core.inputs.limits import Limits
-from batchlab.core.simulator import step as step_module
-from batchlab.core.simulator.recorder import Recorder
+from batchlab.core.simulator.drafts.step import DraftingStep
+from batchlab.core.simulator.recorder import Lives, Recorder
 from batchlab.core.simulator.records import Action, Shortage
 from batchlab.core.simulator.requests import RequestState
 from batchlab.core.simulator.state import ReplicaState
 from batchlab.core.simulator.step import Request, Step
 from batchlab.core.simulator.table import Table
-from batchlab.core.simulator.timing import Timing
 
 WAITING_PER_SLOT_STEP = 25  # A scheduler may look through the queue, so a long one is work too.
 
 _KINDS = {"admit": 0, "give": 1, "decode_all": 2, "preempt": 3, "shortage": 4}
 _NAMES = list(_KINDS)
+_STEP_MODULES = {Step.__module__, DraftingStep.__module__}
 
 
 class _Entry(NamedTuple):
@@ -41,14 +40,14 @@ class CallLog(NamedTuple):
 def scheduler_frame() -> FrameType:
     """For an observer that is told of a call: who made it, so that Inspect can light the line."""
     frame = sys._getframe(3)
-    return frame.f_back if frame.f_back and frame.f_globals is step_module.__dict__ else frame
+    while frame.f_back and frame.f_globals.get("__name__") in _STEP_MODULES:
+        frame = frame.f_back
+    return frame
 
 
 class CallRecorder(Recorder):
-    def __init__(
-        self, requests: int, timing: Timing, limits: Limits, progress: Callable[[int], None]
-    ) -> None:
-        super().__init__(requests, timing, limits, progress)
+    def __init__(self, lives: Lives, limits: Limits) -> None:
+        super().__init__(lives, limits)
         self._entries, self._files = self.log = CallLog(Table(_Entry), {})
         self.hears_calls = True
         self._work = self._turns = 0

@@ -1,6 +1,7 @@
 """The one clock: it lets the replica run until a request is sent, and hands it over."""
 
 from array import array
+from bisect import bisect_right
 from collections.abc import Container
 from dataclasses import dataclass
 from itertools import filterfalse
@@ -45,6 +46,12 @@ class EventLoop:
             replica.add(RequestState(request, at_ns, prompts[request], outputs[request], prefix))
             self.sent += 1
         replica.run_until(time_ns)
+
+    def joined_after(self, time_ns: int) -> list[int]:
+        """Those that have reached the queue since then."""
+        since_ns = time_ns - self.replica.timing.delay_ns
+        earlier = bisect_right(self.order, since_ns, key=self.sent_ns.__getitem__)
+        return list(self.order[earlier : self.sent])
 
     def _client_free_ns(self, time_ns: int) -> int:
         """Each request that finishes lets one more be sent."""

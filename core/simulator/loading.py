@@ -18,6 +18,10 @@ from batchlab.core.simulator.schedulers import BUILT_IN, STEADY, scheduler_for, 
 from batchlab.core.simulator.step import Scheduler
 
 _MODULE = "batchlab_scheduler"
+_FUNCTIONS = {
+    "schedule": ("scheduler", ["step"], "one argument, the step"),
+    "route": ("router", ["request", "replicas"], "two arguments, the request and the replicas"),
+}
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,16 @@ def is_steady(scenario: Scenario, batching: str) -> bool:
 def scheduler_of(scenario: Scenario, batching: str) -> Loaded:
     if (function := function_of(scenario, batching)) is None:
         return load(cast("SchedulerSource", scenario.scheduler))
+    return described(function)
+
+
+def described(function: Callable[..., object]) -> Loaded:
     file = function.__code__.co_filename if hasattr(function, "__code__") else ""
     is_oracle = bool(getattr(function, "__globals__", {}).get("ORACLE"))
     return Loaded(started(function), function, is_oracle, file, file, function in STEADY)
 
 
-def load(source: SchedulerSource) -> Loaded:
+def load(source: SchedulerSource, wanted: str = "schedule") -> Loaded:
     """Runs the file from its top, so that no state is left from an earlier run."""
     # The checksum keeps two versions of one file apart. With its lines in the cache, `inspect` and
     # tracebacks find them, and never look on the disk.
@@ -74,23 +82,26 @@ def load(source: SchedulerSource) -> Loaded:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        raise mistakes.failure(error, source.name, file, "While the file was loading") from None
-    schedule = _checked(vars(module).get("schedule"), source.name, file)
-    return Loaded(schedule, schedule, bool(vars(module).get("ORACLE")), source.name, file)
+        raise mistakes.failure(
+            error, source.name, file, "While the file was loading", _FUNCTIONS[wanted][0]
+        ) from None
+    function = _checked(vars(module).get(wanted), wanted, source.name, file)
+    return Loaded(function, function, bool(vars(module).get("ORACLE")), source.name, file)
 
 
-def _checked(schedule: object, name: str, file: str) -> Scheduler:
-    if not callable(schedule):
-        sentence = "There is no function named schedule; begin one with: def schedule(step):"
-        raise SchedulerError(sentence, name)
-    if inspect.isfunction(schedule):
-        code = schedule.__code__
+def _checked(function: object, wanted: str, name: str, file: str) -> Scheduler:
+    _, arguments, in_words = _FUNCTIONS[wanted]
+    if not callable(function):
+        start = f"def {wanted}({', '.join(arguments)}):"
+        raise SchedulerError(f"There is no function named {wanted}; begin one with: {start}", name)
+    if inspect.isfunction(function):
+        code = function.__code__
         line = code.co_firstlineno if code.co_filename == file else None
         if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE):
-            sentence = "schedule must be a plain function, with no yield or async."
+            sentence = f"{wanted} must be a plain function, with no yield or async."
             raise SchedulerError(sentence, name, line)
         try:
-            inspect.signature(schedule).bind("step")
+            inspect.signature(function).bind(*arguments)
         except TypeError:
-            raise SchedulerError("schedule must take one argument, the step.", name, line) from None
-    return schedule
+            raise SchedulerError(f"{wanted} must take {in_words}.", name, line) from None
+    return function

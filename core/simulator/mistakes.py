@@ -7,13 +7,18 @@ import traceback
 from types import FrameType
 
 from batchlab.core.errors import SchedulerError, TimeUpError
+from batchlab.core.simulator.fleet.views import Replica
 from batchlab.core.simulator.step import Request, Step
 
 LONGEST_MESSAGE = 200
 MOST_FRAMES = 20
 
+_SHOWN = {"scheduler": "the step", "router": "a replica"}
 
-def failure(error: BaseException, name: str, file: str, when: str) -> SchedulerError:
+
+def failure(
+    error: BaseException, name: str, file: str, when: str, who: str = "scheduler"
+) -> SchedulerError:
     """For an exception in a scheduler's code. `file` is what its frames give as their file name."""
     frames = [each for each in traceback.walk_tb(error.__traceback__) if _is_in(each[0], file)]
     shown = [
@@ -23,7 +28,7 @@ def failure(error: BaseException, name: str, file: str, when: str) -> SchedulerE
     if isinstance(error, SchedulerError):
         sentence = error.sentence
     else:
-        sentence = f"{when}, {_what_happened(error, frames[-1][0] if frames else None)}"
+        sentence = f"{when}, {_what_happened(error, frames[-1][0] if frames else None, who)}"
     text = "".join(traceback.StackSummary.from_list(shown).format())
     kind = TimeUpError if isinstance(error, TimeUpError) else SchedulerError
     return kind(sentence, name, frames[-1][1] if frames else None, text)
@@ -49,14 +54,14 @@ def _is_in(frame: FrameType, file: str) -> bool:
     return frame.f_code.co_filename == file
 
 
-def _what_happened(error: BaseException, frame: FrameType | None) -> str:
+def _what_happened(error: BaseException, frame: FrameType | None, who: str) -> str:
     if isinstance(error, SystemExit):
-        return "the scheduler tried to exit the program; to end its turn, use return."
+        return f"the {who} tried to exit the program; to end its turn, use return."
     if isinstance(error, MemoryError):
-        return "the scheduler ran out of memory."
+        return f"the {who} ran out of memory."
     if isinstance(error, RecursionError):
         return "a function kept calling itself until Python stopped it (RecursionError)."
-    if isinstance(error, AttributeError) and (sentence := _misused_attribute(error)):
+    if isinstance(error, AttributeError) and (sentence := _misused_attribute(error, who)):
         return sentence
     kind, message = type(error).__name__, _message_of(error)
     raised = f"Python raised {kind}: {message}" if message else f"Python raised {kind}"
@@ -65,17 +70,18 @@ def _what_happened(error: BaseException, frame: FrameType | None) -> str:
     if isinstance(error, NameError) and frame:
         return raised + (_suggestion(error.name, [*frame.f_locals, *frame.f_globals]) or ".")
     if isinstance(error, IndexError) and message.startswith("tuple"):
-        return f"{raised}; remember that step.waiting and step.running can be empty."
+        whose = "step" if who == "scheduler" else "replica"
+        return f"{raised}; remember that {whose}.waiting and {whose}.running can be empty."
     if isinstance(error, TypeError) and message.endswith("object is not callable"):
         return f"{raised}; a value such as step.waiting or request.wants takes no brackets."
     return _ended(raised)
 
 
-def _misused_attribute(error: AttributeError) -> str:
+def _misused_attribute(error: AttributeError, who: str) -> str:
     # Python names neither the object nor the attribute of a failed assignment, but for its message.
-    if not error.name and re.search(r"'(Request|Step)' object", str(error)):
+    if not error.name and re.search(r"'(Request|Replica|(Drafting)?Step)' object", str(error)):
         return (
-            "the scheduler assigned to a request or to the step, which are read-only; "
+            f"the {who} assigned to a request or to {_SHOWN[who]}, which are read-only; "
             "keep notes of your own in a dict, by request.id."
         )
     if error.name == "_request_state":
@@ -85,11 +91,11 @@ def _misused_attribute(error: AttributeError) -> str:
         )
     if isinstance(error.obj, Request) and error.name == "output_tokens":
         return (
-            "the scheduler asked for output_tokens, but a server cannot know how long an answer "
+            f"the {who} asked for output_tokens, but a server cannot know how long an answer "
             "will be (only a file that sets ORACLE = True is told)."
         )
-    if isinstance(error.obj, Request | Step):
-        what = "a request" if isinstance(error.obj, Request) else "the step"
+    if isinstance(error.obj, Request | Step | Replica):
+        what = "a request" if isinstance(error.obj, Request) else _SHOWN[who]
         names = [n for n in dir(error.obj) if n[0] != "_" and hasattr(error.obj, n)]
         hint = _suggestion(error.name, names) or f"; it has {', '.join(names)}."
         return f"{what} has no {error.name}{hint}"

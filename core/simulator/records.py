@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from batchlab.core.simulator.timing import Load
+from batchlab.core.simulator.timing import NO_DRAFTS, Drafts, Load
 from batchlab.core.simulator.window import Window
 
 State = Literal["prefill", "generating", "stalled", "padding"]
@@ -24,6 +24,9 @@ class Seat(NamedTuple):
     blocks: int  # The blocks held during the step.
     emits: bool  # Whether a token comes out at the step's end.
     finishes: bool  # Whether that token is its last.
+    accepted: int = 0  # Of the drafts among its new tokens.
+    emitted: int = 0  # With those, how many tokens come out.
+    goes_on: bool = False  # Whether it then leaves for a decode replica.
 
 
 class Eviction(NamedTuple):
@@ -44,6 +47,7 @@ class StepRecord:
     admitted: list[tuple[int, int]]
     shared: int  # The holds on blocks beyond each one's first.
     window: Window
+    lent: int = 0  # The blocks still held for requests that have gone on to another replica.
 
     @property
     def scheduled(self) -> list[Seat]:
@@ -56,7 +60,12 @@ class StepRecord:
     @property
     def blocks(self) -> int:
         """Those held. A shared block counts once."""
-        return sum(seat.blocks for seat in self.seats) - self.shared
+        return sum(seat.blocks for seat in self.seats) + self.lent - self.shared
+
+    @property
+    def drafts(self) -> Drafts:
+        each = [s.new - 1 for s in self.seats if s.state == "generating" and s.new > 1]
+        return Drafts(sum(each), len(each), max(each, default=0))
 
     @property
     def load(self) -> Load:
@@ -115,6 +124,39 @@ class Skip(NamedTuple):
     request: int
 
 
+class Check(NamedTuple):
+    """A step that decodes, in a run with drafts. Its `Stretch` has their context too."""
+
+    step: int
+    checked: int  # These three are its `Drafts`.
+    requests: int
+    most: int
+    accepted: int
+    emitted: int  # By the decodes. An answer may end with an accepted draft.
+    pairs: int  # Of the decodes, as in a `Load`.
+
+
+class Routing(NamedTuple):
+    """What a router could see as it chose. Whatever it did not look at is -1."""
+
+    request: int
+    replica: int
+    load: int  # Of that replica,
+    least_load: int  # and of the idlest.
+    hits: int  # The prompt's tokens that were cached there,
+    most_hits: int  # and the most on any replica that it asked about.
+
+
+class Transfer(NamedTuple):
+    """A request's KV cache, on its way from a prefill replica to a decode replica's queue."""
+
+    request: int
+    source: int
+    target: int
+    start_ns: int
+    end_ns: int
+
+
 class Phase(NamedTuple):
     """Steps in a row that one request spends in one state."""
 
@@ -129,6 +171,7 @@ class Usage(NamedTuple):
     load: Load
     held_blocks: int
     cached_tokens: int  # At its end. Those in a shared block count once.
+    drafts: Drafts = NO_DRAFTS
 
 
 class PoolState(NamedTuple):
@@ -159,11 +202,7 @@ class Call(NamedTuple):
     known: int  # and all of its tokens so far.
     recomputes: bool
     shortage: Shortage | None  # Of a preemption: what the scheduler had just found.
-
-    @property
-    def computed(self) -> int:
-        """The request's tokens in the KV cache. Of an admission, these are its hits."""
-        return self.known - self.wants
+    hits: int  # Of an admission: the tokens that it found in the prefix cache.
 
 
 class Refusal(NamedTuple):

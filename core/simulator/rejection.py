@@ -21,7 +21,8 @@ class Gate:
         self._longest = prefill_limit(scenario) if scenario.split_prompts == "no" else 0
         # No request is rejected whose prompt and answer together are fewer tokens than this.
         self.sure_tokens = min(
-            self._most_tokens - scenario.max_output - 2, self._longest or self._most_tokens
+            self._most_tokens - scenario.max_output - memory.drafts - 2,
+            self._longest or self._most_tokens,
         )
         function = function_of(scenario, batching)
         self._own_rule = next((own for of, own in OWN_REJECTIONS if of is function), None)
@@ -41,7 +42,7 @@ class Gate:
     def rejection(self, prompt_tokens: int, output_tokens: int) -> str:
         """The reason to turn such a request away, if there is one."""
         tokens = prompt_tokens + self._memory.limit(output_tokens)
-        if self._memory.blocks_for(tokens - 1) > self._memory.most_blocks:
+        if self._memory.blocks_for(tokens - 1 + self._memory.drafts) > self._memory.most_blocks:
             return self._too_big
         if self._longest and prompt_tokens + output_tokens - 1 > self._longest:
             return self._too_long

@@ -49,13 +49,16 @@ class Replica:
         self._aborted: list[RequestState] = []  # They leave when the step under way ends.
 
     def add(self, request: RequestState) -> None:
-        """The request joins the queue now. One that could never finish is refused."""
+        """The request joins the queue now. One that could never finish is refused.
+
+        If it has an offset, that is its prompt, which another replica has prefilled.
+        """
         state, prompt, output = self.state, request.prompt_tokens, request.output_tokens
         if prompt + output >= self._gate.sure_tokens and self._gate.rejection(prompt, output):
             why = self._gate.rejection(prompt, output)
             raise InputError(f"Request {state.name_of(request.id)} is rejected: {why}.")
         request.reserved = 0 if state.memory.grows else state.memory.need(prompt, output)
-        request.wants, request.is_waiting = prompt, True
+        request.wants, request.is_waiting = 1 if request.offset else prompt, True
         state.waiting.append(request)
         state.shown_waiting = None
         if not self.is_busy:
@@ -103,10 +106,26 @@ class Replica:
         elif state.running or state.waiting:
             self._stop("no request is given a token")
 
+    def start_now(self) -> None:
+        """For a replica that is between steps, once nothing more can be added at this instant."""
+        state = self.state
+        has_news = state.prefilling or state.waiting or not state.running
+        if has_news or not self._is_steady or not self._decode_on(self.wakes_ns + 1):
+            self.start_step()
+
+    def quiet_until_ns(self) -> int:
+        """Left to itself, it admits no one new and finishes no one before this time."""
+        state, repeats = self.state, self._repeats
+        if not repeats:
+            return self.wakes_ns
+        if state.waiting and state.decoders.blocks_for(1, repeats) > state.free_blocks:
+            return self.wakes_ns  # A preemption may let one in.
+        return self.wakes_ns + repeats * self._shortest_ns
+
     def start_step(self) -> None:
         """Asks the scheduler for a batch. If it gives no token, it is asked at the next news."""
         state = self.state
-        batch, decoders = state.batch, state.decoders
+        batch = state.batch
         state.now_ns = batch.start_ns = self.wakes_ns
         if self._batch_wait_ns and not state.running:
             self.wakes_ns = next(iter(state.waiting)).arrival_ns + self._batch_wait_ns
@@ -116,7 +135,16 @@ class Replica:
         if batch.preempted:
             self._after_preempting()
         elif not batch.pieces and batch.decodes_all and self._is_steady:
-            self._repeats = decoders.ticks_together() - 1
+            self._repeats = state.decoders.ticks_together() - 1
+        batch.first_ns = batch.last_ns = step_ns = self._batch_ns()
+        self.is_busy, self.wakes_ns = (
+            (True, batch.start_ns + step_ns) if step_ns else (False, NEVER)
+        )
+
+    def _batch_ns(self) -> int:
+        """0 if it has no token."""
+        state = self.state
+        batch, decoders = state.batch, state.decoders
         requests = tokens = batch.decodes
         context = decoders.context if tokens else 0
         if tokens < decoders.count and tokens:
@@ -130,11 +158,7 @@ class Replica:
             tokens += new
             context += more_context
             pairs += more_pairs
-        if not tokens:
-            self.wakes_ns = NEVER
-            return
-        batch.first_ns = batch.last_ns = self.timing.step_ns((requests, tokens, context, pairs))
-        self.is_busy, self.wakes_ns = True, batch.start_ns + batch.first_ns
+        return self.timing.step_ns((requests, tokens, context, pairs)) if tokens else 0
 
     def _ask_scheduler(self) -> None:
         try:

@@ -25,12 +25,12 @@ class RequestState:
     is_waiting: bool = field(init=False)
     wants: int = field(init=False)  # Its tokens that are not yet computed: 1 while it decodes.
     reserved: int = field(init=False)  # The blocks that it takes at admission; 0 if memory grows.
-    # and these as it takes a slot. They are as in a `Stay`, and 0 until they happen.
+    # and these as it takes a slot. They are as in a `Stay`, and 0 or None until they happen.
     slot: int = field(init=False)
     admitted: int = field(init=False)
     admitted_ns: int = field(init=False)
     hits: int = field(init=False)
-    decode_from: int = field(init=False)
+    decode_from: int | None = field(init=False)
     left: int = field(init=False)
     left_ns: int = field(init=False)
 

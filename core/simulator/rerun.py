@@ -2,11 +2,12 @@
 
 import pickle
 import zlib
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
 from batchlab.core.simulator.call_log import Playback, scheduler_frame
+from batchlab.core.simulator.drafts.decoders import DraftingDecoders
 from batchlab.core.simulator.event_loop import EventLoop
+from batchlab.core.simulator.fleet.script import ScriptLoop
 from batchlab.core.simulator.records import (
     Action,
     Call,
@@ -45,13 +46,15 @@ class _Witness(Observer):
             file, line = self._scheduler.place
         progress = request.wants, request.computed + request.wants, request.furthest is not None
         shortage, batch.shortage = batch.shortage if action == "preempt" else None, None
-        self.calls.append(Call(action, request.id, amount, file, line, *progress, shortage))
+        self.calls.append(
+            Call(action, request.id, amount, file, line, *progress, shortage, request.hits)
+        )
 
 
 class Rerun:
     """It stands in one step at a time, whose batch is built and under way."""
 
-    def __init__(self, begin: Callable[[], EventLoop], ends_ns: Sequence[int]) -> None:
+    def __init__(self, begin: Callable[[], EventLoop | ScriptLoop], ends_ns: Sequence[int]) -> None:
         self._begin, self._ends_ns = begin, ends_ns
         self._loop, self._index = begin(), -1
         self._witness = _Witness(None)
@@ -118,18 +121,19 @@ class Rerun:
             in_turn = iter(sorted(served, key=lambda seat: turns.get(seat.request, -1)))
             seats = [next(in_turn) if seat.new else seat for seat in seats]
         preempted = [call.request for call in calls if call.action == "preempt"]
-        admitted = [(call.request, call.computed) for call in calls if call.action == "admit"]
+        admitted = [(call.request, call.hits) for call in calls if call.action == "admit"]
         times_ns = batch.start_ns, self._ends_ns[self._index]
         shared = state.cache.shared if state.cache else 0
-        return StepRecord(self._index, *times_ns, seats, preempted, admitted, shared, state.window)
+        lent = sum(state.memory.blocks_for(request.offset) for request in state.lent.values())
+        return StepRecord(
+            self._index, *times_ns, seats, preempted, admitted, shared, state.window, lent
+        )
 
     def explanation(self, last_began_ns: int) -> Explanation:
         state, loop, step = self.state, self._loop, Step(self.state)
-        since_ns = last_began_ns - loop.replica.timing.delay_ns
-        earlier = bisect_right(loop.order, since_ns, key=loop.sent_ns.__getitem__)
         unserved = (view for request, view in state.running.items() if not state.given(request))
         return Explanation(
-            arrived=list(loop.order[earlier : loop.sent]),
+            arrived=loop.joined_after(last_began_ns),
             calls=self._witness.calls,
             holdup=self._holdup(step) if state.waiting else None,
             without_room=[request.id for request in unserved if not step.room(request)],
@@ -166,7 +170,14 @@ class Rerun:
             state = "generating" if request.decoders else "prefill"
         else:
             state = "stalled" if request in replica.running else "padding"
-        emits = new == request.wants
-        finishes = emits and cached + new + 1 == request.prompt_tokens + request.output_tokens
+        emits, decoders = new >= request.wants, request.decoders
+        accepted = (
+            decoders.accepted[request] if new and isinstance(decoders, DraftingDecoders) else 0
+        )
+        to_come = request.output_tokens - request.emitted
+        emitted = min(accepted + 1, to_come) if emits else 0
+        goes_on = emits and request.id in replica.going_on
+        finishes = emits and emitted == to_come and not goes_on
         blocks = request.reserved or replica.memory.blocks_for(cached + new)
-        return Seat(request.id, request.slot, state, cached, new, blocks, emits, finishes)
+        where = request.id, request.slot, state
+        return Seat(*where, cached, new, blocks, emits, finishes, accepted, emitted, goes_on)

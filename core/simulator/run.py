@@ -3,10 +3,11 @@
 The tables follow events, not tokens. Single steps are asked for as needed.
 """
 
+from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, chain, compress, groupby, islice
@@ -16,24 +17,28 @@ from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario, Setup
 from batchlab.core.simulator.call_log import CallLog, Playback
 from batchlab.core.simulator.event_loop import EventLoop, arrival_order
+from batchlab.core.simulator.fleet.script import Cue, ScriptLoop
 from batchlab.core.simulator.gaps import Gaps
+from batchlab.core.simulator.kinds import kind_of
 from batchlab.core.simulator.loading import Loaded, scheduler_of
 from batchlab.core.simulator.memory.pool import BlockTable
 from batchlab.core.simulator.memory.rule import MemoryRule
 from batchlab.core.simulator.records import (
+    Check,
     Eviction,
     Explanation,
     Phase,
     Piece,
     PoolState,
+    Routing,
     Skip,
     State,
     Stay,
     StepRecord,
     Stretch,
+    Transfer,
     Usage,
 )
-from batchlab.core.simulator.replica import Replica
 from batchlab.core.simulator.rerun import Rerun
 from batchlab.core.simulator.step import Scheduler
 from batchlab.core.simulator.table import Table
@@ -42,32 +47,77 @@ from batchlab.core.simulator.window import Window
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
+class Served(ABC):
+    """What one side did, be it with one replica or with several."""
+
     scenario: Scenario
     batching: str  # static or continuous
-    scheduler: Scheduler
-    is_oracle: bool  # Whether the scheduler was told how long each answer would be.
+    is_oracle: bool  # Whether its scheduler or its router was told how long each answer would be.
     traffic: Traffic
     rejected: Mapping[int, str]  # The reason, by request id.
     timing: Timing
     steps: int
     duration_ns: int
-    stretches: Table[Stretch]
-    pieces: Table[Piece]
-    stays: Table[Stay]  # In order of release.
-    evictions: Table[Eviction]
-    skips: Table[Skip]
     sent_ns: list[int]  # By request id. It is the arrival, unless `concurrency` held it back.
     start_ns: Sequence[int | None]  # These three are by id too; None if it was rejected.
     first_token_ns: Sequence[int | None]
     finish_ns: Sequence[int | None]
     gaps: Gaps
-    call_log: CallLog | None  # A steady scheduler needs none: it is asked again.
+
+    @property
+    @abstractmethod
+    def replicas(self) -> tuple["Run", ...]: ...
 
     @cached_property
     def caches(self) -> bool:
         """Whether prefix caching is on, and has an effect on this side."""
         return Setup(self.batching, self.batching, self.scenario).caches
+
+    @property
+    def usual_batch(self) -> float:
+        """How many requests decode together on a replica, on average over their steps."""
+        columns = [[*map(run.stretches.column, ("steps", "decodes"))] for run in self.replicas]
+        seats = sum(sum(map(mul, steps, decodes)) for steps, decodes in columns)
+        return sum(sum(map(mul, map(mul, s, d), d)) for s, d in columns) / (seats or 1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fleet(Served):
+    """Its steps are those of all its replicas."""
+
+    runs: tuple["Run", ...]
+    router: Callable[..., object]
+    replica_of: Sequence[int | None]  # By request id: the router's choice.
+    routings: Table[Routing]  # In order of sending.
+    transfers: Table[Transfer]  # In order of their starts.
+
+    @property
+    def replicas(self) -> tuple["Run", ...]:
+        return self.runs
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Served):
+    """What one replica did. In a fleet, whatever goes by request id is of the whole fleet."""
+
+    scheduler: Scheduler
+    stretches: Table[Stretch]
+    pieces: Table[Piece]
+    stays: Table[Stay]  # In order of release.
+    evictions: Table[Eviction]
+    skips: Table[Skip]
+    checks: Table[Check]
+    call_log: CallLog | None  # A steady scheduler needs none: it is asked again.
+    index: int = 0  # These two are for a replica of a fleet.
+    script: Table[Cue] | None = None
+
+    @property
+    def replicas(self) -> tuple["Run", ...]:
+        return (self,)
+
+    @property
+    def only_prefills(self) -> bool:
+        return self.index < Setup(self.batching, self.batching, self.scenario).prefill_replicas
 
     @cached_property
     def window(self) -> Window:
@@ -86,16 +136,11 @@ class Run:
         """How many steps hold each number of tokens."""
         sizes, pieces = Counter[int](), iter(self.pieces.column("tokens"))
         columns = map(self.stretches.column, ("steps", "decodes", "prefills"))
+        checked = iter(self.checks.column("checked"))
         for steps, decodes, prefills in zip(*columns, strict=True):
-            sizes[decodes + sum(islice(pieces, prefills))] += steps
+            drafts = next(checked, 0) if decodes else 0
+            sizes[decodes + drafts + sum(islice(pieces, prefills))] += steps
         return sizes
-
-    @property
-    def usual_batch(self) -> float:
-        """How many requests decode together, on average over their tokens."""
-        steps, decodes = map(self.stretches.column, ("steps", "decodes"))
-        tokens = list(map(mul, steps, decodes))
-        return sum(map(mul, tokens, decodes)) / (sum(tokens) or 1)
 
     @property
     def most_held_possible(self) -> int:
@@ -176,13 +221,15 @@ class Run:
 
     def usage(self, indices: Sequence[int]) -> Iterator[Usage]:
         """Of the steps with these indices, which must ascend. A picture asks for hundreds."""
-        if self._memory.window.lost:
+        if self._memory.window.lost or self.checks or self.only_prefills:
             return map(self._usage_of, self.replay(indices))
         return self._usage_from_the_tables(indices)
 
     def _usage_of(self, step: StepRecord) -> Usage:
         held = sum(self.tokens_held(seat.cached + seat.new) for seat in step.seats)
-        return Usage(step.load, step.blocks, round(held))
+        shared = step.shared * self.scenario.block_size
+        lent = step.lent * self.scenario.block_size
+        return Usage(step.load, step.blocks, round(held) + lent - shared, step.drafts)
 
     def _usage_from_the_tables(self, indices: Sequence[int]) -> Iterator[Usage]:
         """Several times quicker, but only for requests that open a block each so many steps."""
@@ -273,12 +320,15 @@ class Run:
         # It must not hold the run itself: the cycle would delay freeing a large one.
         scenario, batching, traffic = self.scenario, self.batching, self.traffic
         playback = self.call_log and Playback(self.call_log)
-        order, sent_ns = arrival_order(traffic, self.rejected), self.sent_ns
+        script, sent_ns, kind = self.script, self.sent_ns, kind_of(scenario, batching, self.index)
+        order = arrival_order(traffic, self.rejected) if script is None else array("q")
 
-        def begin() -> EventLoop:
+        def begin() -> EventLoop | ScriptLoop:
             scheduler = Loaded(playback, playback) if playback else scheduler_of(scenario, batching)
-            replica = Replica(scenario, batching, scheduler, numbers_blocks)
-            return EventLoop(traffic, order, replica, sent_ns)
+            replica = kind(scenario, batching, scheduler, numbers_blocks)
+            if script is None:
+                return EventLoop(traffic, order, replica, sent_ns)
+            return ScriptLoop(traffic, script, replica)
 
         return Rerun(begin, self.ends_ns)
 

@@ -50,15 +50,19 @@ def traffic_within(scenario: Scenario, limits: Limits) -> Traffic:
 def check_side(side: Setup, traffic: Traffic, limits: Limits) -> None:
     scenario, work = side.scenario, least_work(side, traffic)
     limits.check(output_tokens=work.output_tokens, prefill_pieces=work.prefill_pieces)
+    limits.check(drafted_tokens=work.output_tokens if scenario.draft_tokens else 0)
+    limits.check(chosen_requests=len(traffic) if side.has_own_code else 0)
     if is_chosen := _has_chosen_scheduler(side):
         _check_chosen(side, limits, len(traffic), work.slot_steps)
     if side.caches:
         tokens = list(map(add, traffic.prompt_tokens, traffic.output_tokens))
         named = sum(tokens) // scenario.block_size
         # A chosen scheduler may look up every waiting request, and the engine's rule only one.
-        looked_up = tokens if is_chosen else nlargest(scenario.slots + 1, tokens)
+        looked_up = (
+            tokens if is_chosen else nlargest(scenario.replicas * (scenario.slots + 1), tokens)
+        )
         listed = sum(looked_up) // scenario.block_size
-        kept = max(min(scenario.kv_blocks, named), listed // LISTINGS_PER_BLOCK)
+        kept = max(min(scenario.replicas * scenario.kv_blocks, named), listed // LISTINGS_PER_BLOCK)
         limits.check(named_blocks=named, kept_blocks=kept)
 
 

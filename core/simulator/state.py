@@ -12,6 +12,7 @@ from batchlab.core.simulator.memory.rule import MemoryRule
 from batchlab.core.simulator.ranked_queue import RankedQueue
 from batchlab.core.simulator.records import Action, Refusal, Shortage
 from batchlab.core.simulator.requests import Decoders, RequestState
+from batchlab.core.simulator.timing import Drafts
 from batchlab.core.simulator.window import Window
 from batchlab.core.simulator.windowed_decoders import WindowedDecoders
 
@@ -25,6 +26,8 @@ class Batch:
         self.start_ns = 0
         self.first_ns = self.last_ns = 0  # How long it takes at first, and when last repeated.
         self.context = self.growth = 0  # As in a `Stretch`.
+        # With drafts: the rest of its `Check`.
+        self.drafted: tuple[Drafts, int, int, int] | None = None
         self.preempted = False  # Whether the scheduler did so when it was last asked.
         self.tokens: dict[RequestState, int] = {}  # In order of giving.
         self.pieces: list[tuple[RequestState, int]] = []  # The prefills among those.
@@ -63,6 +66,12 @@ class Observer:
     def released(self, replica: "ReplicaState", request: RequestState, preempted: bool) -> None:
         """It is about to give up its slot and its blocks."""
 
+    def took_over(self, request: RequestState) -> None:
+        """It is admitted with its KV cache from another replica."""
+
+    def cached(self, tokens: int) -> None:
+        """The pool holds so many more tokens for a request that has gone on to another replica."""
+
 
 class ReplicaState:
     def __init__(self, scenario: Scenario, batching: str, numbers_blocks: bool) -> None:
@@ -92,6 +101,11 @@ class ReplicaState:
         if self.window.lost:
             self.decoders = WindowedDecoders(scenario.block_size, self.window, self.memory.window)
         self.padding: list[RequestState] = []  # Finished, but still in their slots.
+        # By id, where prefill and decode are apart: those that will go on to another replica, those
+        # that have but whose blocks are still here, and those that have just been admitted there.
+        self.going_on: set[int] = set()
+        self.lent: dict[int, RequestState] = {}
+        self.taken_over: list[int] = []
         self.departed: list[int] | None = None  # See `SteadyStep.departed`.
         # The scheduler's tuples are slow to make, so each is kept until it is out of date.
         self.shown_waiting: tuple[Any, ...] | None = None
@@ -119,13 +133,32 @@ class ReplicaState:
 
     def take_at_admission(self, request: RequestState) -> None:
         """Its reservation, or its hits in the prefix cache. Those that others hold cost nothing."""
-        if cache := self.cache:
+        if request.offset:
+            self._take_over(request)
+        elif cache := self.cache:
             shared = cache.shared
             request.offset = request.hits = cache.hold_hits(request)
             request.wants -= request.hits
             self.free_blocks -= request.hits // self.memory.block_size - (cache.shared - shared)
         elif self.pool:
             self.pool.grow(request, request.reserved, 0)
+
+    def _take_over(self, request: RequestState) -> None:
+        """It comes with its prompt's KV cache, so it decodes at once."""
+        batch, blocks = self.batch, self.memory.blocks_for(request.offset)
+        if batch.decodes_all:  # That is about to be no longer so.
+            batch.tokens = dict.fromkeys((r for r in self.running if r.decoders), 1) | batch.tokens
+            batch.decodes_all = False
+        self.free_blocks -= blocks
+        if self.cache:
+            self.cache.hold_hits(request)  # It wants one token, so it has none.
+        if self.pool:
+            self.pool.grow(request, blocks, request.offset)
+        self.observer.took_over(request)
+        self.taken_over.append(request.id)
+        del self.prefilling[request]
+        request.decode_from = self.index
+        self.decoders.add(request)
 
     def interrupt(self, request: RequestState, preempted: bool) -> None:
         """An unfinished request stops running."""
@@ -155,6 +188,7 @@ class ReplicaState:
         request.furthest = max(request.furthest or 0, request.offset)
         request.wants, request.offset = request.offset + request.wants, 0
         request.is_waiting = True
+        request.reserved *= not self.memory.grows  # With drafts, growing memory counts as that too.
         self.waiting.appendleft(request)
         self.shown_waiting = None
         self.batch.preempted = True

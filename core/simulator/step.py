@@ -141,6 +141,8 @@ class Step:
         wants = request.wants if self._replica.cache else state.wants
         if wants <= batch.tokens_left and wants <= batch.prefill_left:
             return wants
+        if state.is_waiting and state.offset:  # It was prefilled elsewhere, so it is a decode.
+            return min(1, batch.tokens_left)
         if not self._replica.splits_prompts:
             return 0
         return batch.tokens_left if batch.tokens_left < batch.prefill_left else batch.prefill_left
@@ -159,9 +161,9 @@ class Step:
             held = replica.memory.blocks_for(state.computed + replica.given(state))
             blocks = max(0, replica.memory.blocks_for(state.computed + tokens) - held)
         elif replica.cache:
-            blocks = replica.cache.blocks_to_enter(state, tokens)
+            blocks = replica.cache.blocks_to_enter(state, state.offset + tokens)
         else:
-            blocks = replica.memory.blocks_for(tokens) if tokens > 0 else 0
+            blocks = replica.memory.blocks_for(state.offset + tokens) if tokens > 0 else 0
         if blocks > replica.free_blocks:
             replica.batch.shortage = Shortage(state.id, blocks, replica.free_blocks)
         return blocks
@@ -173,7 +175,7 @@ class Step:
             self._refuse(state, "cannot be admitted, because it is not waiting")
         if not self.free_slots:
             self._refuse(state, "cannot be admitted, because no slot is free")
-        self._check_blocks(state, state.reserved)
+        self._check_blocks(state, state.reserved or self._replica.memory.blocks_for(state.offset))
         self._admit(request)
 
     def give(self, request: Request, tokens: int) -> None:
@@ -243,8 +245,8 @@ class Step:
         replica.free_blocks -= state.reserved
         state.is_waiting, state.slot = False, heappop(replica.free_slots)
         state.admitted, state.admitted_ns = replica.index, replica.now_ns
-        state.hits = state.decode_from = state.left = 0
-        if replica.pool:
+        state.hits, state.decode_from, state.left = 0, None, 0
+        if replica.pool or state.offset:
             replica.take_at_admission(state)
         if replica.observer.hears_calls:
             replica.observer.called(replica, "admit", state, state.slot)

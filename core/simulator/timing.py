@@ -28,6 +28,17 @@ class Load(NamedTuple):
     pairs: int  # Σ (n·c + n(n + 1)/2): the query-key pairs that it scores
 
 
+class Drafts(NamedTuple):
+    """The guessed tokens that a step checks. They are among its `Load`'s tokens."""
+
+    checked: int = 0
+    requests: int = 0  # Those that have any checked,
+    most: int = 0  # and the most that one of them has.
+
+
+NO_DRAFTS = Drafts()
+
+
 @dataclass(frozen=True, slots=True)
 class Timing:
     """The flat, roofline and calibrated timings are one formula with different coefficients."""
@@ -43,6 +54,7 @@ class Timing:
     link_ns_per_token: float = 0.0
     overhead_ns_per_request: int = 0
     delay_ns: int = 0  # From a request's sending until it joins the queue.
+    draft_cost: float = 0.0
     expert_bytes: float = 0.0
     unread_share: float = 1.0  # The chance that one token does not take a given expert.
     _of_decodes: dict[int, tuple[float, int, float]] = field(
@@ -57,18 +69,19 @@ class Timing:
     def bytes_moved(self, load: Load) -> int:
         return round(self.weights_read(load.tokens) + self.bytes_per_context * load.context)
 
-    def flops(self, load: Load) -> int:
+    def flops(self, load: Load, drafts: Drafts = NO_DRAFTS) -> int:
+        """The output layer runs once for each request, and once for each draft."""
         return round(
             self.flops_per_token * load.tokens
-            + self.flops_per_request * load.requests
+            + self.flops_per_request * (load.requests + drafts.checked)
             + self.flops_per_pair * load.pairs
         )
 
     def memory_ns(self, load: Load) -> float:
         return self.bytes_moved(load) / self.bytes_per_ns
 
-    def compute_ns(self, load: Load) -> float:
-        return self.flops(load) / self.flops_per_ns
+    def compute_ns(self, load: Load, drafts: Drafts = NO_DRAFTS) -> float:
+        return self.flops(load, drafts) / self.flops_per_ns
 
     def is_compute_bound(self, load: Load) -> bool:
         return self.compute_ns(load) > self.memory_ns(load)
@@ -92,6 +105,20 @@ class Timing:
         if self.link_ns_per_token or self.overhead_ns_per_request:
             return _rounded(slower_ns) + self.added_ns(requests, tokens)
         return _rounded(slower_ns) + self.overhead_ns
+
+    def drafting_ns(self, drafts: Drafts) -> int:
+        """The drafter guesses a token at a time, for all requests together. It has no KV cache."""
+        if not drafts.checked:
+            return 0
+        weights, _, flops = self._of_decodes.get(drafts.requests) or self._parts_for(
+            drafts.requests
+        )
+        step_ns = max(weights / self.bytes_per_ns, flops / self.flops_per_ns)
+        return round(drafts.most * self.draft_cost * step_ns)
+
+    def with_drafts_ns(self, load: Load, drafts: Drafts) -> int:
+        slower_ns = max(self.memory_ns(load), self.compute_ns(load, drafts))
+        return round(slower_ns) + self.added_ns(*load[:2]) + self.drafting_ns(drafts)
 
     def decode_steps_ns(self, decodes: int, context: int, growth: int, steps: int) -> list[int]:
         """`step_ns` for each of several steps in a row that only decode, as in a `Stretch`."""
@@ -121,9 +148,15 @@ def timing_for(scenario: Scenario) -> Timing:
     model, gpus = served.model, served.gpus
     bandwidth, peak, flops = served.bytes_per_ns, served.flops_per_ns, 2.0 * model.active_parameters
     if scenario.timing == "flat":
-        return Timing(bandwidth, math.inf, float(round(served.bytes_read(1))), flops)
+        return Timing(
+            bandwidth,
+            math.inf,
+            float(round(served.bytes_read(1))),
+            flops,
+            draft_cost=scenario.draft_cost,
+        )
     ideal = Timing(
-        bandwidth, peak, float(served.weight_bytes), flops,
+        bandwidth, peak, float(served.weight_bytes), flops, draft_cost=scenario.draft_cost,
         expert_bytes=served.expert_bytes, unread_share=model.unread_share,
     )  # fmt: skip
     if scenario.timing == "roofline":

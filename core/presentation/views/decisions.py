@@ -40,8 +40,8 @@ class Decisions:
         pieces = {c.request: c for c in self._made("give") if self._states[c.request] == "prefill"}
         if admissions[MOST_TOLD:]:
             yield f"{self._of(admissions)} were admitted to free slots."
-            if lucky := [call for call in admissions if call.computed]:
-                tokens = words.counted(sum(call.computed for call in lucky), "token")
+            if lucky := [call for call in admissions if call.hits]:
+                tokens = words.counted(sum(call.hits for call in lucky), "token")
                 in_all = " in all" if lucky[1:] else ""
                 yield f"{self._of(lucky)} found {tokens}{in_all} in the prefix cache."
         else:
@@ -156,7 +156,7 @@ class Decisions:
 
 
 def _hits(admission: Call) -> str:
-    return words.counted(admission.computed, "token") if admission.computed else "nothing"
+    return words.counted(admission.hits, "token") if admission.hits else "nothing"
 
 
 def _piece(call: Call) -> str:

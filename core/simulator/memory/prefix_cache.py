@@ -7,15 +7,18 @@ stands in the line. Whoever needs a block takes an empty one, or else the line's
 
 from bisect import bisect_left
 from collections import Counter, OrderedDict
+from collections.abc import Sequence
 from heapq import heappop, heappush
 
 from batchlab.core.simulator.requests import RequestState
 
 _NAMES_PER_PATH = 2**32  # More than any request has blocks.
+_NO_ONES_ID = 2**30
 
 
 class PrefixCache:
     follows_blocks = True
+    names_at_release = True  # Without drafts, a decode names a block only as it opens the next.
 
     def __init__(self, blocks: int, block_size: int) -> None:
         self.shared = 0  # The holds on blocks beyond each one's first.
@@ -42,6 +45,14 @@ class PrefixCache:
         # Blocks join the line last first, so no name outlasts the one before it in a prompt.
         first_miss = bisect_left(names, True, hi=most, key=lambda name: name not in self._bearers)
         return first_miss * self._block_size
+
+    def hits_for(self, prefix: Sequence[tuple[str, int]], prompt_tokens: int) -> int:
+        """The same for a request that is not here."""
+        stranger = RequestState(_NO_ONES_ID, 0, prompt_tokens, 0, prefix)
+        stranger.wants = prompt_tokens
+        hits = self.cached_tokens(stranger)
+        self.forget(stranger)
+        return hits
 
     def blocks_to_enter(self, request: RequestState, tokens: int) -> int:
         """The free blocks that a waiting request takes for its hits and so many more tokens."""
@@ -85,7 +96,8 @@ class PrefixCache:
 
     def release(self, request: RequestState) -> None:
         """Lets go of the last block first, so that a prompt's start stays cached longest."""
-        self.grow(request, 0, request.computed)  # A decode names a block only as it opens the next.
+        if self.names_at_release:
+            self.grow(request, 0, request.computed)
         table, names = self._tables.pop(request.id), self._names.pop(request.id)
         named, further, line = self._named.pop(request.id), self._further_holders, self.line
         for block in table[named:]:

@@ -14,7 +14,7 @@ class MemoryRule:
         self.grows = scheme == "grow" and batching == "continuous"
         self.is_shared_equally = scheme == "equal shares"
         self.most_blocks = scenario.kv_blocks // (scenario.slots if self.is_shared_equally else 1)
-        self._max_output = scenario.max_output
+        self._max_output, self.drafts = scenario.max_output, scenario.draft_tokens
         # A prefix cache needs whole blocks, so with one the tokens outside a window are kept too.
         is_whole = Setup(batching, batching, scenario).caches
         self.window = Window() if is_whole else Window.of(scenario.deployment.model)
@@ -36,4 +36,4 @@ class MemoryRule:
             return self.most_blocks
         # Its last token is never fed back, so it needs no room.
         longest = self.limit(output_tokens) if self._max_output else output_tokens
-        return self.blocks_for(prompt_tokens + longest - 1)
+        return self.blocks_for(prompt_tokens + longest - 1 + self.drafts)

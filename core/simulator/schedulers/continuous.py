@@ -28,9 +28,8 @@ def fits(step: Step, request: Request) -> bool:
 
 def make_room(step: Step, request: Request) -> bool:
     """Preempts the newest until it fits, or has gone itself."""
-    while request.running:
-        blocks = step.blocks_for(request, step.room(request))
-        if blocks <= step.free_blocks:
+    while request.running and (tokens := step.room(request)):
+        if step.blocks_for(request, tokens) <= step.free_blocks:
             return True
         step.preempt(step.running[-1])
     return False

@@ -48,14 +48,14 @@ def test_a_mixed_step_costs_what_the_formulas_say(name, model):
     attention = map(add, window.attention(1000, 1), window.attention(100, 500))
     timing, load = timing_for(scenario), Load(2, 501, *attention)
     cost = (timing.step_ns(load), timing.bytes_moved(load), timing.flops(load))
-    assert cost == naive.step_cost(scenario, [(1000, 1), (100, 500)])
+    assert cost == naive.step_cost(scenario, [(1000, 1), (100, 500)], [])
 
 
 @pytest.mark.parametrize("name", TIMINGS)
 @pytest.mark.parametrize("count", [1, 64, 160, 1024])  # At 160 the bounding side changes midway.
 def test_a_stretch_of_decodes_is_timed_like_its_steps(name, count):
     scenario = Scenario(timing=name)
-    expected = [naive.step_cost(scenario, [(5 + step, 1)] * count)[0] for step in range(200)]
+    expected = [naive.step_cost(scenario, [(5 + step, 1)] * count, [])[0] for step in range(200)]
     assert timing_for(scenario).decode_steps_ns(count, 6 * count, count, 200) == expected
 
 

@@ -1,0 +1,1 @@
+"""Several replicas behind a router, of which some may only prefill."""
