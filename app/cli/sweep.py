@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     if name in options:
         option_named(name).parse(opened(name, options[name]))
     # The largest, so that a sweep over `requests` reads enough of a trace.
-    first = values[0] if name in ("scheduler", "model") else max(values)
+    first = values[0] if name in ("scheduler", "router", "model") else max(values)
     scenario = Scenario(**options | {name: first})
     arguments.tell_of_the_trace(scenario, options)
     tasks = sweeps.plan(scenario, name, values, seeds)

@@ -123,6 +123,8 @@ def _lane() -> _Canvas:
     canvas.boxes("marker", roles={"fill_color": "ink", "line_color": "ink"}, fill_alpha=0.2)
     dot = models.Scatter(x="x", y="y", line_color=None)
     canvas.layer("tokens", dot, "x", "y", fill_color="on-request", size="token")
+    hollow = models.Scatter(x="x", y="y", fill_color=None)
+    canvas.layer("rejected", hollow, "x", "y", line_color="on-request", size="token")
     canvas.text(
         "names",
         "size",

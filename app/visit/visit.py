@@ -19,6 +19,7 @@ from batchlab.app.visit import drawing, room, uploads, watched
 from batchlab.app.workers import queues
 from batchlab.app.workers.queues import BACKGROUND, LONG, QUICK
 from batchlab.core.errors import SchedulerError, TooLargeError
+from batchlab.core.inputs.options import CODE_OPTIONS, OPTIONS
 from batchlab.core.presentation import pictures
 from batchlab.core.presentation.charts.seeds import standing
 from batchlab.core.presentation.dispatcher import Dispatcher, Message, Reply, told
@@ -123,7 +124,8 @@ class Visit(Dispatcher):
         except SchedulerError as error:
             alert = f"{told(error)} Until that is mended, the engine's own rule is shown."
         own = self.own_for(message)
-        others = (o._replace(value="engine") if o.option == "scheduler" else o for o in own)
+        usual = {name: OPTIONS[name].default for name in CODE_OPTIONS}
+        others = (each._replace(value=usual.get(each.option, each.value)) for each in own)
         state = self.state_of(message, tuple(others))
         return replace(state, alerts=(*state.alerts, alert)), await self.picture(state)
 

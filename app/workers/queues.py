@@ -100,7 +100,7 @@ async def simulated(
     can_wait: bool = False,
 ) -> T:
     """`work(*args, limits)`, in the first of these queues whose limits it keeps to."""
-    kinds = {type(side.scheduler) for side in scenario.sides}
+    kinds = {type(code) for s in scenario.sides for code in (s.scheduler, s.scenario.router)}
     if SchedulerFunction in kinds:  # A notebook's function does not exist in another process.
         return work(*args, PAGE_LIMITS)
     *smaller, largest = (OWN_CODE,) if SchedulerSource in kinds else by_size

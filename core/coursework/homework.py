@@ -179,7 +179,7 @@ def _is_fair(problem: Problem) -> bool:
 
 
 def _schedule(problem: Problem, scenario: Scenario, policy: str) -> Schedule:
-    run = simulate(scenario, policy, scenario.traffic())
+    (run,) = simulate(scenario, policy, scenario.traffic()).replicas
     step_ns = scenario.deployment.base_step_ns
     # Columns follow the clock, so that a spell with no work would show as idle columns.
     grid = [[Cell("idle")] * (run.duration_ns // step_ns) for _ in range(problem.slots)]

@@ -24,6 +24,10 @@ class PagedCache:
         for position, row in enumerate(rows, cached):
             block, offset = divmod(position, self._block_size)
             blocks[block][offset] = row
+        return self.read(table, length)
+
+    def read(self, table: Sequence[int], length: int) -> Floats:
+        blocks = [self._blocks[block] for block in table[: -(-length // self._block_size)]]
         if len(blocks) == 1:
             return blocks[0][:length]
         return np.concatenate(blocks)[:length]

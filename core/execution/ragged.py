@@ -41,7 +41,7 @@ def ragged_batch(
     seats = step.scheduled
     token_ids = None
     if token_ids_of:
-        token_ids = _flat([token_ids_of(seat.request)[seat.cached :][: seat.new] for seat in seats])
+        token_ids = _flat([seat.token_ids(token_ids_of(seat.request)) for seat in seats])
     return RaggedBatch(
         requests=[seat.request for seat in seats],
         token_ids=token_ids,

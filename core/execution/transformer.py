@@ -57,8 +57,11 @@ class Transformer:
     def new_caches(self, block_size: int) -> list[PagedCache]:
         return [PagedCache(block_size, 2 * WIDTH) for _ in self._layers]
 
-    def step(self, batch: RaggedBatch, caches: list[PagedCache]) -> Floats:
-        """One forward pass over a ragged batch. Gives logits for each request's last new token.
+    def step(
+        self, batch: RaggedBatch, caches: list[PagedCache], wanted: ArrayLike | None = None
+    ) -> Floats:
+        """One forward pass over a ragged batch. Gives logits for each request's last new token,
+        or else for the rows of the buffer that are `wanted`.
 
         This is Orca's selective batching. The linear layers treat all tokens alike, so they run
         once over the flat buffer. Only attention must know whose token is whose.
@@ -75,7 +78,8 @@ class Transformer:
                 context = cache.append(table, cached, keys_values[rows])
                 attended[rows] = _attention(queries[rows], context)
             hidden = layer.finish(hidden, attended)
-        return _normalised(hidden[batch.cu_seqlens[1:] - 1]) @ self._head
+        chosen = batch.cu_seqlens[1:] - 1 if wanted is None else np.asarray(wanted, np.int64)
+        return _normalised(hidden[chosen]) @ self._head
 
     def forward(self, token_ids: list[int]) -> Floats:
         """The logits after one whole sequence, with no batch and no cache: the reference."""

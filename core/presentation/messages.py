@@ -112,6 +112,7 @@ class LanePlot(Plot):
     peaks: Axis
     steps: StepColumns
     step_length: float  # Of a step that only decodes, in the axis's unit.
+    dots_in_a_step: int  # At most.
 
 
 class OverviewPlot(Plot):
@@ -173,9 +174,20 @@ class Cue(TypedDict):
     place: int  # Its slot, or in the queue its turn to be admitted.
 
 
+class Guess(TypedDict):
+    """The drafts that one step checks: those that will be accepted, and then the others."""
+
+    at: float
+    judged: float
+    until: float
+    right: str
+    wrong: str
+
+
 class Part(TypedDict):
     cues: list[Cue]
     tokens: list[float]  # When each comes out.
+    guesses: NotRequired[list[Guess]]
     verdict: NotRequired[str]  # In a chat, once it is done.
 
 
@@ -285,8 +297,13 @@ class Mechanism(TypedDict):
     each: str
 
 
+class TokenId(TypedDict):
+    text: str
+    draft: str  # accepted or rejected, if it is one.
+
+
 class RaggedGroup(Chip):
-    ids: list[str]
+    ids: list[TokenId]
     positions: list[str]
     bounds: list[int]
     table: list[str]
@@ -294,6 +311,7 @@ class RaggedGroup(Chip):
 
 class Ragged(TypedDict):
     groups: list[RaggedGroup]
+    has_drafts: bool
     more: str
 
 

@@ -27,7 +27,7 @@ from batchlab.core.scenarios.scenario import Scenario
 NOTHING_PACKED = '{"scenes": {}, "trace": null, "own": []}'
 
 _IN_THE_EDITOR = "your scheduler"
-_OWN_KINDS = {"scheduler": SchedulerSource, "model": Model}
+_OWN_KINDS = {"scheduler": SchedulerSource, "router": SchedulerSource, "model": Model}
 
 
 class Standalone(Dispatcher):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from batchlab.core.coursework.challenges import CHALLENGES, FIRST_SEED, STARTER
 from batchlab.core.errors import OptionError, TooLargeError, quoted
 from batchlab.core.inputs.option import Option, Value, given_twice
-from batchlab.core.inputs.options import OPTIONS
+from batchlab.core.inputs.options import CODE_OPTIONS, OPTIONS
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.inputs.traffic import Trace
 from batchlab.core.presentation.changes import Query, changed, is_replayed, lower_only, read_table
@@ -81,7 +81,7 @@ class State:
         scenario, lower = self.scenario, self.scenario.sides[1].scenario
         values = lower.to_dict() | vars(self.settings)
         values["kv_tokens"] = lower.kv_tokens or lower.kv_blocks * lower.block_size
-        values["scheduler"] = str(lower.scheduler)
+        values |= {name: str(getattr(lower, name)) for name in CODE_OPTIONS}
         values["policy"] = scenario.sides[self.settings.side].key
         shown = {n: (value == 0 and _TABLE[n].zero) or value for n, value in values.items()}
         values |= {"a": scenario.a, "b": scenario.b, "listed": scenario.listed}

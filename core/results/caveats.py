@@ -71,4 +71,7 @@ def _of_the_hardware(scenario: Scenario) -> list[str]:
     if rough and not scenario.fitted_batch:
         what = words.listed([*dict.fromkeys(rough)])
         notes.append(f"Times for {what} are estimates, until they are fitted to a real server.")
+    servers = [side.scenario for side in scenario.sides]
+    if any(server.draft_tokens and server.timing == "calibrated" for server in servers):
+        notes.append("Times with drafts are estimates: real servers under load gain less.")
     return [*dict.fromkeys(notes)]

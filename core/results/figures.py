@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from batchlab.core import words
-from batchlab.core.results.metrics import Result, padding_share
+from batchlab.core.results.metrics import Result, accepted_share, padding_share
 from batchlab.core.results.sides import Sides, work_alike
 
 
@@ -64,6 +64,15 @@ FIGURES = {
     "gap": Figure(
         "Longest token gap", "The longest that any reader waited between two tokens. A big "
         "prefill in the same step, or a preemption, stretches it.", lambda r: r.itl_ms.max),
+    "drafts": Figure(
+        "Drafts accepted", "The share of the guessed tokens that were right. The others were "
+        "computed for nothing.", accepted_share, words.percent, True, is_utilisation=True),
+    "hits": Figure(
+        "Cached tokens", "Prompt tokens that were found in a prefix cache, and so not computed "
+        "again.", lambda r: r.cached_tokens, words.whole, True),
+    "tpot": Figure(
+        "Mean TPOT", "Time per output token: from a request's first token to its last, divided "
+        "by the tokens after the first.", lambda r: r.tpot_ms.mean),
     "preemptions": Figure(
         "Preemptions", "How often a running request was evicted for lack of KV memory. It must "
         "then compute its cache again.", lambda r: r.preemptions, words.whole),

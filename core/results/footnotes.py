@@ -23,6 +23,10 @@ def setting(scenario: Scenario, with_slots: bool = False) -> str:
     if any(caps := [server.concurrency for server in servers]):
         shown = " / ".join(map(OPTIONS["concurrency"].shown, dict.fromkeys(caps)))
         parts.append(f"concurrency {shown}")
+    for option, noun in (("draft_tokens", "draft"), ("replicas", "replica")):
+        if max(counts := [getattr(server, option) for server in servers]) > OPTIONS[option].low:
+            shown = " / ".join(map(str, dict.fromkeys(counts)))
+            parts.append(f"{shown} {noun}{'s' * (max(counts) > 1)}")
     if (scheduler := servers[0].scheduler) == servers[1].scheduler != "engine":
         parts.append(f"scheduler: {scheduler}")
     return " · ".join(parts if with_slots else parts[1:])
@@ -33,6 +37,8 @@ def hardware(scenario: Scenario) -> str:
     served = [side.scenario.deployment for side in scenario.sides]
     models = " / ".join(dict.fromkeys(each.model_label for each in served))
     gpus = " / ".join(dict.fromkeys(each.gpu_label for each in served))
+    if any(side.scenario.replicas > 1 for side in scenario.sides):
+        return f"Simulated: {models} on {gpus} for each replica"
     return f"Simulated: {models} on {'one ' * all(each.gpus == 1 for each in served)}{gpus}"
 
 

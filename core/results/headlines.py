@@ -24,9 +24,11 @@ _TIMES = {
 }
 # The time that an option is mostly about. For any other it is mean latency.
 _TIME_OF_OPTION = {
-    **dict.fromkeys(("chunk", "token_budget", "split_prompts", "engine"), "gap"),
+    **dict.fromkeys(
+        ("chunk", "token_budget", "split_prompts", "engine", "prefill_replicas"), "gap"
+    ),
     **dict.fromkeys(("batching", "kv_blocks", "kv_tokens", "block_size", "max_output"), "duration"),
-    "prefix_caching": "ttft",
+    **dict.fromkeys(("prefix_caching", "router"), "ttft"),
 }
 
 

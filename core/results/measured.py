@@ -11,7 +11,7 @@ from batchlab.core.errors import InputError, OptionError
 from batchlab.core.inputs.limits import Limits
 from batchlab.core.inputs.traffic import NS_PER_MS, Trace
 from batchlab.core.scenarios.scenario import Scenario, mean_lengths
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Served
 from batchlab.core.simulator.run_size import traffic_within
 from batchlab.core.simulator.simulate import simulate
 
@@ -65,12 +65,12 @@ def measured_times(scenario: Scenario) -> Measured:
     return Measured(arrivals, firsts, lasts)
 
 
-def simulated(scenario: Scenario, limits: Limits) -> Run:
+def simulated(scenario: Scenario, limits: Limits) -> Served:
     """A real server batches continuously."""
     return simulate(scenario, "continuous", traffic_within(scenario, limits), limits)
 
 
-def errors_of(run: Run) -> Errors:
+def errors_of(run: Served) -> Errors:
     """Over the requests that the run served."""
     trace, traffic = measured_trace(run.scenario), run.traffic
     served = [request for request in range(len(traffic)) if request not in run.rejected]

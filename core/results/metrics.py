@@ -53,6 +53,10 @@ def padding_share(result: Result) -> float | None:
     return result.slot_steps["padding"] / total if total else None
 
 
+def accepted_share(result: Result) -> float | None:
+    return result.drafts_accepted / result.drafts_checked if result.drafts_checked else None
+
+
 def _of_served(run: Served, column: Sequence[Any]) -> Iterable[int]:
     """A column by request id, without the requests that were rejected."""
     return [v for r, v in enumerate(column) if r not in run.rejected] if run.rejected else column

@@ -12,6 +12,7 @@ from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.results.figures import FIGURES, verdict
 from batchlab.core.results.footnotes import notes
 from batchlab.core.results.headlines import headline
+from batchlab.core.results.metrics import accepted_share
 from batchlab.core.results.sides import Side, Sides, serve_alike
 from batchlab.core.simulator.run import Fleet, Served
 
@@ -46,6 +47,8 @@ def table_rows(sides: Sides) -> list[tuple[str, ...]]:
         add("Goodput", [result.goodput for result in results], words.goodput, True)
     if any(side.run.caches for side in sides):
         rows.append(("Cached tokens", *(words.whole(r.cached_tokens) for r in results), ""))
+    if any(side.scenario.draft_tokens for side in sides):
+        rows.append(("Drafts accepted", *(words.percent(accepted_share(r)) for r in results), ""))
     if any(side.scenario.concurrency for side in sides):
         waits = [result.client_wait_ms.mean for result in results]
         add("Client wait, mean", waits, words.like(waits), False)
@@ -81,6 +84,7 @@ def fits_as_text(sides: Sides) -> bool:
         words.request_name(0, len(sides[0].run.traffic)).isalpha()
         and 0 < max(side.result.steps for side in sides) <= MOST_TEXT_STEPS
         and max(side.scenario.slots for side in sides) <= MOST_TEXT_SLOTS
+        and all(side.scenario.replicas == 1 for side in sides)  # Replicas share no steps.
     )
 
 
@@ -93,7 +97,7 @@ def text_key(sides: Sides) -> str:
 
 def text_timeline(side: Side, width: int) -> str:
     """A row a slot and a column a step, folded to `width` characters."""
-    run = side.run
+    (run,) = side.run.replicas
     grid = [["."] * run.steps for _ in range(run.scenario.slots)]
     for step in run.all_steps():
         for seat in step.seats:

@@ -57,7 +57,7 @@ class Task:
 
     def __call__(self, limits: Limits = COMMAND_LIMITS) -> list[SweepRow]:
         value, rows = getattr(self.scenario, self.option), []
-        value = str(value) if self.option in ("scheduler", "model") else value
+        value = str(value) if self.option in ("scheduler", "router", "model") else value
         for seed in range(self.scenario.seed, self.scenario.seed + self.seeds):
             is_first = seed == self.scenario.seed
             scenario = self.scenario if is_first else self.scenario.replace(seed=seed)

@@ -43,6 +43,17 @@ PAIRS = {
         {"a": "engine:orca", "b": "engine:vllm"},
         options={"prompt_mean": "1500", "rate": "5"},
     ),
+    "drafts": Pair("Drafts off and on", {"a": "draft_tokens:0", "b": "draft_tokens:3"}, "drafts"),
+    "routers": Pair(
+        "Routing in turn and by prefix",
+        {"a": "router:round-robin", "b": "router:prefix"},
+        "replicas",
+    ),
+    "split": Pair(
+        "Prefill and decode together and apart",
+        {"a": "prefill_replicas:0", "b": "prefill_replicas:1"},
+        "split",
+    ),
     "gpus": Pair("Two GPUs: A100 and H100", {"a": "gpu:a100", "b": "gpu:h100"}),
 }
 

@@ -1,5 +1,6 @@
 """The facts that a run records. Steps count from 0, and a span of steps leaves out its end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -27,6 +28,16 @@ class Seat(NamedTuple):
     accepted: int = 0  # Of the drafts among its new tokens.
     emitted: int = 0  # With those, how many tokens come out.
     goes_on: bool = False  # Whether it then leaves for a decode replica.
+
+    @property
+    def drafts(self) -> int:
+        return self.new - 1 if self.state == "generating" else 0
+
+    def token_ids(self, true_ids: Sequence[int]) -> list[int]:
+        """Those that it feeds in, from its prompt and answer. A rejected draft has another id."""
+        ids = [*true_ids[self.cached : self.cached + self.new], *[0] * self.drafts][: self.new]
+        right = self.new - self.drafts + self.accepted
+        return [*ids[:right], *(each ^ 1 for each in ids[right:])]
 
 
 class Eviction(NamedTuple):
@@ -64,7 +75,7 @@ class StepRecord:
 
     @property
     def drafts(self) -> Drafts:
-        each = [s.new - 1 for s in self.seats if s.state == "generating" and s.new > 1]
+        each = [seat.drafts for seat in self.seats if seat.drafts]
         return Drafts(sum(each), len(each), max(each, default=0))
 
     @property

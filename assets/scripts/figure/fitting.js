@@ -8,16 +8,26 @@ export function thatFit(source, picture, scale) {
   const columns = picture.sources[source];
   if (!columns) return undefined;
   if (source === "names") return namesThatFit(columns, scale);
-  if (source === "tokens") return hasRoomForDots(picture, scale) ? columns : undefined;
+  if (source === "tokens" || source === "rejected")
+    return hasRoomForDots(picture, scale) ? columns : undefined;
   if (source !== "step_lines") return columns;
   const stepWidth = ((columns.x.at(-1) - columns.x[0]) / columns.x.length) * scale.perX;
   return stepWidth > 4 ? columns : undefined;
 }
 
 /** @param {any} picture @param {Scale} scale */
-export function hasRoomForDots({ sources, step_length }, { perX, perY, size }) {
+export function hasRoomForDots(picture, scale) {
+  const [{ sources, step_length }, { perX, perY, size }] = [picture, scale];
   const rowHeight = sources.tokens && (sources.idle.top[0] - sources.idle.bottom[0]) * perY;
-  return step_length * perX >= 1.2 * size && rowHeight >= 1.8 * size;
+  return (
+    step_length * perX >= 1.2 * size && rowHeight >= 1.8 * size && dotSize(picture, scale) >= 3
+  );
+}
+
+/** With drafts, several dots share a step. @param {any} picture @param {Scale} scale */
+export function dotSize({ step_length, dots_in_a_step }, { perX, size }) {
+  const room = dots_in_a_step > 1 ? (0.7 * step_length * perX) / dots_in_a_step : Infinity;
+  return Math.min(0.48 * size, room);
 }
 
 /** @param {Columns} columns @param {Scale} scale */

@@ -1,5 +1,5 @@
 // One figure in the page: it fits a picture to its host and the theme, and knows what lies where.
-import { thatFit } from "./fitting.js";
+import { dotSize, thatFit } from "./fitting.js";
 import { Plot } from "./plot.js";
 
 /** @typedef {{box: number[], tip?: string, request?: number, go?: Record<string, string>}} Spot */
@@ -127,7 +127,12 @@ export class Stage extends EventTarget {
     if (!this.#plot || !this.picture) return;
     const { picture, scale } = this;
     const { size, has, ...borders } = this.#layout();
-    const marks = { token: 0.48 * size, dot: 0.58 * size, mark: 0.75 * size, ring: 1.1 * size };
+    const marks = {
+      token: dotSize(picture, scale),
+      dot: 0.58 * size,
+      mark: 0.75 * size,
+      ring: 1.1 * size,
+    };
     const sizes = { ...borders, ...marks, font: scale.font, size: `${size}px` };
     if (this.#sizes !== JSON.stringify(sizes)) this.#plot.setRoles((role) => sizes[role]);
     this.#sizes = JSON.stringify(sizes);

@@ -1,6 +1,6 @@
 // Reads a `Cast` of core/presentation/messages.py: what each request is doing at one moment.
 
-/** @typedef {{state: string, place: number, words: string[], actor: any, part: any}} Role */
+/** @typedef {{state: string, place: number, words: string[], guess?: any, actor: any, part: any}} Role */
 
 /** @param {Role} role */
 export const isQueued = ({ state }) => state === "waiting" || state === "preempted";
@@ -14,6 +14,8 @@ export function rolesAt({ actors, scripts }, side, at) {
     const { state = "coming", place } = part.cues.findLast((cue) => cue.at <= at) ?? {};
     const written = part.tokens.findLastIndex((time) => time <= at) + 1;
     const actor = actors[index];
-    return { state, place, words: actor.answer.split(" ", written), actor, part };
+    const checked = part.guesses?.find((each) => each.at <= at && at < each.until);
+    const guess = checked && { ...checked, isJudged: at >= checked.judged };
+    return { state, place, words: actor.answer.split(" ", written), guess, actor, part };
   });
 }

@@ -47,8 +47,10 @@ export class Server {
     this.font = `${this.em}px ${stage.scale.font}`;
     this.#seats = rows.map((row) => {
       const element = addTo(layer, "seat");
-      const [earlier, newest] = [addTo(element, "", "span"), addTo(element, "", "b")];
-      return { element, earlier, newest, y: middle(row) };
+      const [earlier, newest, right, wrong] = ["span", "b", "ins", "del"].map((tag) =>
+        addTo(element, "", tag),
+      );
+      return { element, earlier, newest, right, wrong, y: middle(row) };
     });
     this.#chips = cast.actors.map(({ name, colour }, request) => {
       const element = Object.assign(addTo(layer, "chip"), { textContent: name });
@@ -104,9 +106,16 @@ export class Server {
 
   /** The newest words that fit, or else a remark.
    * @param {any} seat @param {import("./script.js").Role | undefined} role @param {number} room */
-  #write({ element, earlier, newest }, role, room) {
+  #write({ element, earlier, newest, right, wrong }, role, room) {
+    const guessed = [role?.guess?.right, role?.guess?.wrong].map((text) =>
+      text ? ` ${text}` : "",
+    );
+    setText(right, guessed[0]);
+    setText(wrong, guessed[1]);
+    element.classList.toggle("judged", Boolean(role?.guess?.isJudged));
     const fits = (text) =>
-      widthIn(text, `${role?.state === "padding" ? "bold " : ""}${this.font}`) <= room;
+      widthIn(text + guessed.join(""), `${role?.state === "padding" ? "bold " : ""}${this.font}`) <=
+      room;
     const remarks = remarksOn(role);
     element.dataset.state = role?.state ?? "idle";
     setText(newest, remarks ? "" : role.words.at(-1));

@@ -3,6 +3,7 @@
 from batchlab.core.presentation.drawing import colour_of
 from batchlab.core.presentation.messages import SIDE_NAMES, Actor, Cast, Cue, Part, Script
 from batchlab.core.presentation.timeline.answers import answer_of, question_of
+from batchlab.core.presentation.timeline.guesses import guesses_of
 from batchlab.core.presentation.timeline.lanes import Lanes
 from batchlab.core.presentation.timeline.tokens import tokens_in
 from batchlab.core.presentation.timeline.track import Track
@@ -45,7 +46,11 @@ def _parts(lanes: Lanes, track: Track) -> list[Part]:
         if not stay.preempted:
             own.append(Cue(at=released, state="done", place=stay.slot))
     tokens = tokens_in(track, stays, range(run.steps))
-    return [
-        Part(cues=own, tokens=[track.right(token.step) for token in tokens.get(request, ())])
-        for request, own in enumerate(cues)
-    ]
+    parts = []
+    for request, own in enumerate(cues):
+        emitting = tokens.get(request, [])
+        times = [track.right(token.step) for token in emitting for _ in range(token.emitted)]
+        parts.append(Part(cues=own, tokens=times))
+        if run.checks:
+            parts[-1]["guesses"] = guesses_of(track, request, emitting)
+    return parts

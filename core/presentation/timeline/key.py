@@ -14,6 +14,7 @@ _ENTRIES = {
     "count_generating": ("generating", "count-generating", ""),
     "stalled": ("stalled: has a slot, but waits its turn", "stalled", ""),
     "count_stalled": ("stalled", "count-stalled", ""),
+    "rejected": ("a draft that was guessed wrong, and thrown away", "rejected", ""),
     "padding": ("padding", "padding", ""),
     "count_padding": ("padding", "padding", ""),
     "idle": ("idle", "idle", ""),

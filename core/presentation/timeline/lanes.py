@@ -115,6 +115,7 @@ class Lanes:
             "peaks": axis(0, 100, [(middle_of(band), text) for text, band in self._peaks(track)]),
             "steps": step_columns([] if self.is_still else samples),
             "step_length": track.step_length,
+            "dots_in_a_step": 1 + track.run.scenario.draft_tokens,
         }
 
     def _time_ticks(self, track: Track) -> Ticks:

@@ -6,7 +6,7 @@ from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.messages import BOUNDS, StepColumns
 from batchlab.core.presentation.timeline.track import Column
 from batchlab.core.simulator.run import Run
-from batchlab.core.simulator.timing import Load, Timing
+from batchlab.core.simulator.timing import NO_DRAFTS, Drafts, Load, Timing
 
 
 class Sample(NamedTuple):
@@ -22,19 +22,21 @@ class Sample(NamedTuple):
     filled: float
 
 
-def bound_of(timing: Timing, load: Load) -> str:
-    """Which of `BOUNDS` takes the most time. Overhead includes the traffic between GPUs."""
-    times_ns = [timing.memory_ns(load), timing.compute_ns(load), timing.added_ns(*load[:2])]
+def bound_of(timing: Timing, load: Load, drafts: Drafts = NO_DRAFTS) -> str:
+    """Which of `BOUNDS` takes most time. Overhead includes drafting, and traffic between GPUs."""
+    added_ns = timing.added_ns(load.requests, load.tokens) + timing.drafting_ns(drafts)
+    times_ns = [timing.memory_ns(load), timing.compute_ns(load, drafts), added_ns]
     return BOUNDS[times_ns.index(max(times_ns))]
 
 
 def samples_of(run: Run, columns: list[Column]) -> list[Sample]:
     steps = [_slowest(run, column) for column in columns]
     samples, last_ms, bound = [], None, ""
-    for column, step, (load, held, cached) in zip(columns, steps, run.usage(steps), strict=True):
+    for column, step, usage in zip(columns, steps, run.usage(steps), strict=True):
+        load, held, cached, drafts = usage
         ms = (run.ends_ns[step] - run.begins_ns(step)) / NS_PER_MS
         if ms != last_ms:
-            bound, last_ms = bound_of(run.timing, load), ms
+            bound, last_ms = bound_of(run.timing, load, drafts), ms
         filled = cached / run.scenario.block_size
         samples.append(
             Sample(column.left, column.right, step, ms, load.tokens, bound, held, filled)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -16,8 +16,13 @@ UNUSUAL = 1.5  # Times the median gap.
 
 
 class Token(NamedTuple):
+    """What one step gives one request. Only with drafts can that be more than one token."""
+
     step: int
     slot: int
+    emitted: int = 1
+    accepted: int = 0  # These two are of the drafts that were checked.
+    rejected: int = 0
 
 
 class Pause(NamedTuple):
@@ -32,6 +37,8 @@ Tokens = dict[int, list[Token]]  # By request.
 
 def tokens_in(track: Track, stays: Stays, steps: range) -> Tokens:
     """A token comes of each step that generates, and of the piece that ends a prefill."""
+    if track.run.checks:
+        return _with_drafts(track, steps)
     pieces, tokens = track.run.pieces, defaultdict[int, list[Token]](list)
     rows = range(*(bisect_left(pieces.column("step"), step) for step in (steps.start, steps.stop)))
     emitting = {
@@ -47,6 +54,15 @@ def tokens_in(track: Track, stays: Stays, steps: range) -> Tokens:
     return dict(tokens)
 
 
+def _with_drafts(track: Track, steps: range) -> Tokens:
+    tokens = defaultdict[int, list[Token]](list)
+    for step in track.run.replay(steps):
+        for seat in (seat for seat in step.seats if seat.emits):
+            counts = seat.emitted, seat.accepted, seat.drafts - seat.accepted
+            tokens[seat.request].append(Token(step.index, seat.slot, *counts))
+    return dict(tokens)
+
+
 def dot_of(track: Track, token: Token, rows: list[Band]) -> tuple[float, float]:
     """Just before its step's end, so that the last lies on its bar; and low, under the name."""
     bottom, top = rows[token.slot]
@@ -55,9 +71,17 @@ def dot_of(track: Track, token: Token, rows: list[Band]) -> tuple[float, float]:
 
 
 def draw_dots(drawing: Drawing, track: Track, tokens: Tokens, rows: list[Band]) -> None:
-    if dots := [dot_of(track, token, rows) for each in tokens.values() for token in each]:
-        xs, ys = zip(*dots, strict=True)
-        drawing.set("tokens", x=list(xs), y=list(ys))
+    """A step's dots stand side by side: its tokens, and then hollow ones for rejected drafts."""
+    pitch = 0.8 * track.step_length / (1 + track.run.scenario.draft_tokens)
+    dots: dict[str, list[tuple[float, float]]] = {"tokens": [], "rejected": []}
+    for token in chain.from_iterable(tokens.values()):
+        (x, y), count = dot_of(track, token, rows), token.emitted + token.rejected
+        for n in range(count):
+            source = "tokens" if n < token.emitted else "rejected"
+            dots[source].append((round(x - (count - 1 - n) * pitch, 3), y))
+    for source, places in dots.items():
+        if places:
+            drawing.set(source, x=[x for x, _ in places], y=[y for _, y in places])
 
 
 def unusual_pause(track: Track, tokens: Tokens) -> Pause | None:

@@ -158,7 +158,11 @@ class Track:
     @cached_property
     def _decoded_before(self) -> Sequence[int]:
         column = self.run.stretches.column
-        return array("q", accumulate(map(mul, column("steps"), column("decodes")), initial=0))
+        tokens: Iterable[int] = map(mul, column("steps"), column("decodes"))
+        if self.run.checks:
+            emitted = iter(self.run.checks.column("emitted"))
+            tokens = (decodes and next(emitted) for decodes in tokens)
+        return array("q", accumulate(tokens, initial=0))
 
     @cached_property
     def _busy_ns_before(self) -> Sequence[float]:

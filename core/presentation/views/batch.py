@@ -7,7 +7,7 @@ from batchlab.core import words
 from batchlab.core.presentation.drawing import colour_of
 from batchlab.core.presentation.messages import Block, Chip, Picture, PoolPicture, ShapeRow, Shapes
 from batchlab.core.simulator.records import PoolState, Seat, StepRecord
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Run, Served
 
 MOST_REQUESTS_SHOWN = 16
 MOST_BLOCKS_SHOWN = 240
@@ -37,7 +37,7 @@ def chosen_step(run: Run, asked: int | None) -> int:
     return max(early, key=lambda s: (s.prefills > 0, s.decodes, s.prefills)).step
 
 
-def chip(run: Run, request: int) -> Chip:
+def chip(run: Served, request: int) -> Chip:
     return {"name": run.traffic.name(request), "colour": colour_of(request)}
 
 

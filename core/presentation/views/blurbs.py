@@ -17,6 +17,11 @@ _SCHEDULERS = {
     "shortest-prompt": "admits the shortest prompt",
     "shortest-job": "knows every answer's length, and admits the shortest",
 }
+_ROUTERS = {
+    "round-robin": "sends to each replica in turn",
+    "least-loaded": "sends to the replica with the fewest requests",
+    "prefix": "sends to the replica that has the prompt cached",
+}
 
 
 def blurb(side: Side, other: Side) -> str:
@@ -52,4 +57,11 @@ def _ways(side: Side) -> tuple[str, ...]:
         "stops the answers to read a new prompt"
         if engine.prefill_first
         else "reads new prompts while the answers go on",
+        "checks guessed tokens, and keeps those that are right"
+        if scenario.draft_tokens
+        else "writes one token a step",
+        _ROUTERS.get(str(scenario.router), "") if scenario.replicas > 1 else "",
+        "reads prompts on some replicas, and writes on the others"
+        if side.run.replicas[0].only_prefills
+        else "every replica both reads and writes",
     )

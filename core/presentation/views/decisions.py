@@ -36,7 +36,9 @@ class Decisions:
             yield f"{self._of(more)} had to go in the same way."
         if decoding := self._in_state("generating"):
             each = " each" if decoding[1:] else ""
-            yield f"{self._names(decoding)} took one token{each} to decode."
+            drafts = self._step.drafts.checked
+            more = f", and {words.counted(drafts, 'draft')} {'in all ' * bool(each)}to check"
+            yield f"{self._names(decoding)} took one token{each} to decode{more * bool(drafts)}."
         pieces = {c.request: c for c in self._made("give") if self._states[c.request] == "prefill"}
         if admissions[MOST_TOLD:]:
             yield f"{self._of(admissions)} were admitted to free slots."
@@ -80,9 +82,14 @@ class Decisions:
             others = f", with {holdup.behind:,} behind it" if holdup.behind else ""
             head = self._names([holdup.request])
             yield f"{head} waits at the head of the queue{others}: {self._why_it_waits(holdup)}."
-        emitted = words.counted(sum(seat.emits for seat in step.seats), "token")
+        emitted = words.counted(sum(seat.emitted for seat in step.seats), "token")
         taken = words.counted(step.load.tokens, "token")
         yield f"One forward pass took in {taken} and emitted {emitted}."
+        if checking := [seat for seat in step.seats if seat.drafts]:
+            fates = [f"{s.accepted} of {s.drafts} for {self._names([s.request])}" for s in checking]
+            if fates[MOST_TOLD:]:
+                fates = [f"{sum(seat.accepted for seat in checking):,} of {step.drafts.checked:,}"]
+            yield f"Drafts accepted: {words.listed(fates)}. None counts after a wrong one."
         finished = [seat.request for seat in step.finished]
         retired = self._run.retired_before(step.index + 1)
         if retired and self._run.batching == "static":

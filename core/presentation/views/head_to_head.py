@@ -10,7 +10,7 @@ from batchlab.core.results.sides import Sides, serve_alike
 TELLING_ROWS = 5
 
 _OF_BATCHING = ("duration", "steps", "slots", "padding", "latency")
-_OF_OTHER_SIDES = ("duration", "latency", "ttft", "gap", "slots")
+_OF_OTHER_SIDES = ("duration", "latency", "tpot", "ttft", "gap", "slots")
 _SINCE_ARRIVAL = {"wait": "start_ns", "latency": "finish_ns", "ttft": "first_token_ns"}
 
 
@@ -52,7 +52,7 @@ def rows_of(sides: Sides, tracks: list[Track]) -> list[VersusRow]:
 
 def telling_rows(sides: Sides) -> list[str]:
     """Preemptions and unequal rejections always tell, since the other figures depend on them."""
-    chosen = [key for key in ("preemptions", "rejected") if _applies(key, sides)]
+    chosen = [key for key in ("preemptions", "rejected", "drafts", "hits") if _applies(key, sides)]
     if sides[0].run.batching != sides[1].run.batching:
         chosen += [*_OF_BATCHING, *figures_named(sides)]
     else:
@@ -67,5 +67,7 @@ def _applies(key: str, sides: Sides) -> bool:
         "preemptions": any(side.result.preemptions for side in sides),
         "client_wait": any(side.scenario.concurrency for side in sides),
         "rejected": not serve_alike(sides),
+        "hits": any(side.run.caches and side.scenario.replicas > 1 for side in sides),
+        **dict.fromkeys(("drafts", "tpot"), any(side.scenario.draft_tokens for side in sides)),
     }
     return applies.get(key, True)

@@ -8,7 +8,14 @@ from typing import NamedTuple
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.last_run import kept
-from batchlab.core.presentation.messages import Arithmetic, Bound, Picture, Ragged, RaggedGroup
+from batchlab.core.presentation.messages import (
+    Arithmetic,
+    Bound,
+    Picture,
+    Ragged,
+    RaggedGroup,
+    TokenId,
+)
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.timeline.key import key_of
 from batchlab.core.presentation.timeline.lanes import Lanes
@@ -19,7 +26,7 @@ from batchlab.core.presentation.views.decisions import Decisions
 from batchlab.core.presentation.views.listing import listing
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.simulator.records import StepRecord
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Run, Served
 
 STEPS_AROUND = 120
 
@@ -40,7 +47,7 @@ class Executed(NamedTuple):
 NOT_YET = Executed((), json.dumps({"outputs": {"rows": [], "caption": "Still running…"}}))
 
 
-def execution_of(run: Run, sampler: str) -> Executed:
+def execution_of(run: Served, sampler: str) -> Executed:
     try:
         from batchlab.core.presentation.views.outputs import executed  # Only this needs NumPy.
     except ModuleNotFoundError:
@@ -62,7 +69,7 @@ def inside(comparison: Comparison, settings: Settings, executed: Executed | None
     explanation, track = run.explain(step.index), kept(Track, side, "steps")
     lanes = Lanes([track], _around(step.index, track), with_strips=True)
     lane = lanes.draw(track, marked_step=step.index)
-    bound = f"{bound_of(run.timing, step.load)}-bound"
+    bound = f"{bound_of(run.timing, step.load, step.drafts)}-bound"
     notes = []
     if settings.step is not None and settings.step >= run.steps:
         notes.append(f"This run has no step {settings.step:,}; its last one is shown.")
@@ -95,28 +102,36 @@ def _around(step: int, track: Track) -> Window:
 
 
 def _arithmetic(run: Run, step: StepRecord) -> Arithmetic:
-    timing, load = run.timing, step.load
+    timing, load, drafts = run.timing, step.load, step.drafts
     moved = f"{timing.weights_read(load.tokens) / 1e9:.2f} GB of weights"
     if timing.expert_bytes:
         moved += f" (about {run.scenario.deployment.model.experts_read(load.tokens)} in a layer)"
     work = f"{load.tokens:,} × {timing.flops_per_token / 1e9:.2f} GFLOP a token"
     if timing.bytes_per_context:
         moved = f"({moved} + {timing.bytes_per_context * load.context / 1e9:.2f} GB of KV cache)"
-        rest = timing.flops(load) - timing.flops_per_token * load.tokens
+        rest = timing.flops(load, drafts) - timing.flops_per_token * load.tokens
         work = f"({work} + {rest / 1e9:,.1f} GFLOP of attention and output head)"
     work += f" ÷ {timing.flops_per_ns / 1000:,.1f} TFLOP/s"
     if run.scenario.timing == "flat":
         work = "Flat timing leaves the arithmetic out"
     parts = {
         "memory": (f"{moved} ÷ {timing.bytes_per_ns:,.0f} GB/s", timing.memory_ns(load)),
-        "compute": (work, timing.compute_ns(load)),
+        "compute": (work, timing.compute_ns(load, drafts)),
     }
     rule = "the longer of the two"
-    if added_ns := timing.added_ns(load.requests, load.tokens):
+    added_ns, drafting_ns = timing.added_ns(load.requests, load.tokens), timing.drafting_ns(drafts)
+    if added_ns or drafting_ns:
         link = ", and the traffic between GPUs" if timing.link_ns_per_token else ""
-        parts["overhead"] = (f"What the step costs besides{link}", added_ns)
+        costs = [f"what the step costs besides{link}"] * bool(added_ns)
+        if drafting_ns:
+            share = words.percent(timing.draft_cost)
+            costs.insert(
+                0, f"guessing {words.counted(drafts.most, 'token')}, each {share} of a step"
+            )
+        text = "; ".join(costs)
+        parts["overhead"] = (text[0].upper() + text[1:], added_ns + drafting_ns)
         rule = "the longer of memory and compute, plus the overhead"
-    bound = bound_of(timing, load)
+    bound = bound_of(timing, load, drafts)
     return {
         "bounds": [
             Bound(
@@ -143,13 +158,18 @@ def _ragged(run: Run, step: StepRecord, token_ids: Sequence[bytes]) -> Ragged:
     seats, tables = step.scheduled[: batch.MOST_REQUESTS_SHOWN], batch.tables_of(run, step)
     groups: list[RaggedGroup] = []
     for seat, end in zip(seats, accumulate(seat.new for seat in seats), strict=True):
-        positions = _abridged(range(seat.cached, seat.cached + seat.new))
-        ids = ["·"] * len(positions)
+        head = seat.new if seat.drafts else 4
+        positions = _abridged(range(seat.cached, seat.cached + seat.new), head)
+        texts = ["·"] * len(positions)
         if token_ids:
-            ids = _abridged(token_ids[seat.request][seat.cached :][: seat.new])
+            texts = _abridged(seat.token_ids(token_ids[seat.request]), head)
+        fates = [""] * (len(texts) - seat.drafts) + ["accepted"] * seat.accepted
+        fates += ["rejected"] * (seat.drafts - seat.accepted)
+        ids = [TokenId(text=text, draft=fate) for text, fate in zip(texts, fates, strict=True)]
         bounds, table = [end] if groups else [0, end], _abridged(tables[seat.request], head=12)
         chip = batch.chip(run, seat.request)
         groups.append(
             {**chip, "ids": ids, "positions": positions, "bounds": bounds, "table": table}
         )
-    return {"groups": groups, "more": batch.more_requests(len(step.scheduled))}
+    more = batch.more_requests(len(step.scheduled))
+    return {"groups": groups, "more": more, "has_drafts": any(seat.drafts for seat in seats)}

@@ -8,14 +8,14 @@ from batchlab.core.execution import EXECUTABLE_SIZE, Execution, can_execute, exe
 from batchlab.core.execution.runner import outputs_alone
 from batchlab.core.presentation.messages import OutputRow, Outputs, Picture, TokenPair
 from batchlab.core.presentation.views.batch import chip
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Served
 
 LEAST_ROWS = 6  # One for each kind of sampling. A request that differs always has a row.
 MOST_TOKENS_SHOWN = 14
 TOKENS_BEFORE_A_DIFFERENCE = 3
 
 
-def executed(run: Run, faulty: bool) -> tuple[list[list[int]], Picture]:
+def executed(run: Served, faulty: bool) -> tuple[list[list[int]], Picture]:
     """Each request's token ids, and the table of outputs. A large run has neither."""
     if not can_execute(run):
         why = (
@@ -27,7 +27,7 @@ def executed(run: Run, faulty: bool) -> tuple[list[list[int]], Picture]:
     return token_ids, {"outputs": _table(run, execution, faulty)}
 
 
-def _table(run: Run, execution: Execution, faulty: bool) -> Outputs:
+def _table(run: Served, execution: Execution, faulty: bool) -> Outputs:
     alone = outputs_alone(execution)
     served = [request for request, output in enumerate(alone) if output]
     wrong = [request for request in served if execution.outputs[request] != alone[request]]
@@ -42,7 +42,12 @@ def _table(run: Run, execution: Execution, faulty: bool) -> Outputs:
             "The fault did no harm in this run. It can show only where requests with different "
             "settings share a step."
         )
-    elif any(run.stays.column("cached")):
+    elif confirmed := sum(execution.confirmed):
+        caption = (
+            "Every request gets exactly the tokens that it gets alone, with no drafts. The model "
+            f"itself confirmed {words.counted(confirmed, 'draft')}."
+        )
+    elif any(any(replica.stays.column("cached")) for replica in run.replicas):
         caption = "Every request gets exactly the tokens that it gets alone, with no prefix cache."
     else:
         caption = "Every request gets exactly the tokens that it gets alone."
@@ -50,7 +55,7 @@ def _table(run: Run, execution: Execution, faulty: bool) -> Outputs:
     return {"rows": [_row(run, execution, r, alone[r]) for r in shown], "caption": caption}
 
 
-def _row(run: Run, execution: Execution, request: int, alone: list[int]) -> OutputRow:
+def _row(run: Served, execution: Execution, request: int, alone: list[int]) -> OutputRow:
     """Some of one request's tokens, chosen so that the first that differs is among them."""
     pairs = [
         TokenPair(batched=one, alone=other, differs=one != other)

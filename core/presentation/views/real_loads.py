@@ -19,12 +19,12 @@ from batchlab.core.results.measured import (
 )
 from batchlab.core.results.replay import replay_of
 from batchlab.core.scenarios.scenario import Scenario, mean_lengths
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Served
 
 _CHARTS = {"tpot": "Mean TPOT", "ttft": "Mean TTFT"}
 
 
-def over_loads(run: Run, limits: Limits) -> Picture:
+def over_loads(run: Served, limits: Limits) -> Picture:
     """`run` is of the trace's own load, and the other loads are run here."""
     runs = (*replay_of(run.scenario).others, run.scenario)
     if (requests := sum(each.requests for each in runs)) > limits.requests:

@@ -19,7 +19,7 @@ from batchlab.core.results.measured import (
     measured_trace,
 )
 from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Served
 
 MOST_BARS = 400
 POINTS_IN_FLIGHT = 120
@@ -27,7 +27,7 @@ POINTS_IN_FLIGHT = 120
 Life = tuple[int, float, float, float]  # A request, and its arrival, first and last token in ms.
 
 
-def real_run(run: Run, notes: Sequence[str], limits: Limits) -> Picture:
+def real_run(run: Served, notes: Sequence[str], limits: Limits) -> Picture:
     """A what-if starts from this very server, with what the file says or was assumed."""
     trace = measured_trace(run.scenario)
     given = {name: str(value) for name, value in run.scenario.given.items()}

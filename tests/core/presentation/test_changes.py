@@ -12,6 +12,11 @@ from batchlab.core.results.headlines import headline
 from batchlab.core.scenarios.pairs import PAIRS
 
 ANOTHER_VALUE = {
+    "draft_tokens": "2",
+    "acceptance": "0.5",
+    "draft_cost": "0.1",
+    "replicas": "3",
+    "router": "least-loaded",
     "concurrency": "3",
     "gpu_gb": "90",
     "gpu_gb_s": "1500",

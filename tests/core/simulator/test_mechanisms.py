@@ -8,6 +8,7 @@ import pytest
 
 from batchlab.core import InputError, Scenario, compare
 from batchlab.core.errors import SchedulerError, TooLargeError
+from batchlab.core.execution.runner import can_execute, execute, outputs_alone
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.simulator import routers, schedulers
@@ -142,3 +143,15 @@ def test_a_router_may_be_a_function_or_a_file(tmp_path):
     for router in (tmp_path / "last.py", lambda request, replicas: replicas[-1]):
         requests = detail(Scenario(replicas=3, router=router))["requests"]
         assert {request["replica"] for request in requests} == {2}
+
+
+@pytest.mark.parametrize("mechanisms", MECHANISMS)
+def test_the_transformer_gives_the_same_tokens_and_confirms_just_the_accepted_drafts(mechanisms):
+    draw, executed = random.Random(mechanisms), 0
+    while executed < 5:
+        side = compare(draw_with(draw, mechanisms)).sides[1]
+        if can_execute(side.run):
+            execution, executed = execute(side.run), executed + 1
+            assert execution.outputs == outputs_alone(execution)
+            assert sum(map(len, execution.outputs)) == side.result.output_tokens
+            assert sum(execution.confirmed) == side.result.drafts_accepted
