@@ -1,6 +1,6 @@
 """The simulator's speed beside commit 3d5b958 and the naive twin, and how time and memory grow.
 
-    python -m benchmarks.simulator DATA_FOLDER [commit] [growth] [naive]
+    python -m benchmarks.simulator DATA_FOLDER [commit] [growth] [naive] [mechanisms]
 
 DATA_FOLDER holds the Azure and Mooncake traces named below; docs/model.md says where to get them.
 Name parts to run only those. `commit` needs git and the repository's history. Times are CPU
@@ -34,7 +34,8 @@ PREFIX_TRACE = "traces/mooncake-conversation-first-2000.jsonl"
 REPOSITORY = Path(__file__).parents[1]
 COMMIT = "3d5b958"
 ROUNDS = 11
-PARTS = ("growth", "commit", "naive")
+PARTS = ("growth", "commit", "naive", "mechanisms")
+MOST_FLEET_COST, MOST_DRAFTS_US = 3, 1
 MOST_CACHING_COST = 3
 COPIES = 10
 MOST_TIME_GROWTH = 1.3 * COPIES  # Linear, with room for sorting and for a noisy machine.
@@ -143,6 +144,28 @@ def caching(scenario: Scenario) -> bool:
     )
 
 
+def mechanisms(azure: Scenario) -> Iterator[bool]:
+    """Each takes turns with the plain run."""
+    tokens = 2 * sum(azure.traffic().output_tokens)
+
+    def beside_plain(**options: Any) -> tuple[float, float]:
+        rounds = [
+            [compare_times_s(s, 1)[0] for s in (azure, azure.replace(**options))] for _ in "123"
+        ]
+        plain_s, own_s = map(min, zip(*rounds, strict=True))
+        return own_s / plain_s, (own_s - plain_s) / tokens * 1e6
+
+    cost, _ = beside_plain(replicas=8)
+    yield verdict(
+        cost <= MOST_FLEET_COST, f"8 replicas: {cost:.1f}× the time (target {MOST_FLEET_COST}×)"
+    )
+    note(f"the same, least loaded: {beside_plain(replicas=8, router='least-loaded')[0]:.1f}×")
+    note(f"the same, 2 only prefill: {beside_plain(replicas=8, prefill_replicas=2)[0]:.1f}×")
+    _, more_us = beside_plain(draft_tokens=3)
+    figures = f"3 drafts: {more_us:.2f} µs more for each token (target {MOST_DRAFTS_US} µs)"
+    yield verdict(more_us <= MOST_DRAFTS_US, figures)
+
+
 def repeated(scenario: Scenario, copies: int) -> Scenario:
     """The scenario's traffic several times over, end to end, so that the load stays the same."""
     trace = scenario.traffic().repeated("repeated", copies)
@@ -173,7 +196,7 @@ def growth(name: str, scenario: Scenario) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description="Measure the simulator's speed and growth.")
     parser.add_argument("data_folder", type=Path, help="the folder that holds traces/")
-    parser.add_argument("parts", nargs="*", help="commit, growth or naive; all if none is named")
+    parser.add_argument("parts", nargs="*", help=f"any of {PARTS}; all if none is named")
     arguments = parser.parse_args()
     folder, parts = arguments.data_folder.resolve(), arguments.parts or PARTS
     if unknown := set(parts) - set(PARTS):
@@ -198,6 +221,8 @@ def main() -> int:
         met.append(race("chat near saturation", chat, target=10))
         met.append(race("the same with 2,500 blocks", chat.replace(kv_blocks=2500), target=5))
         met.append(race("Azure conversation trace", azure, target=10))
+    if "mechanisms" in parts:
+        met += mechanisms(azure)
     return 0 if all(met) else 1
 
 

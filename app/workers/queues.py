@@ -25,7 +25,7 @@ from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")
 
-CACHE_BYTES = 40_000_000  # Holds every picture of a class that does the slots exercise.
+CACHE_BYTES = 28_000_000  # Holds every picture of a class that does the slots exercise.
 
 
 @dataclass(order=True)
@@ -83,7 +83,11 @@ class WorkQueue:
 
 # A slider's picture takes some milliseconds, so a whole class keeps a core busy.
 SMALL = WorkQueue(Limits(40, 1500, 300, 3000, 5000), idle_s=None, most_workers=2)
-QUICK = WorkQueue(Limits(2000, 600_000, 12_000, 30_000, 100_000), niceness=5, most_workers=2)
+QUICK = WorkQueue(
+    Limits(2000, 600_000, 12_000, 30_000, 100_000, drafted_tokens=50_000),
+    niceness=5,
+    most_workers=2,
+)
 BACKGROUND = WorkQueue(QUICK.limits, niceness=19, most_workers=2)
 LONG = WorkQueue(PAGE_LIMITS, niceness=15)
 OWN_CODE = WorkQueue(PAGE_LIMITS, niceness=5, most_workers=2, most_s=15)

@@ -64,7 +64,7 @@ class Listed(Distribution):
         self.count, self.total_ns = len(self._ascending), sum(self._ascending)
 
     def at_ranks(self, ranks: Sequence[int]) -> list[float]:
-        return [self._ascending[rank] for rank in ranks]
+        return list(map(self._ascending.__getitem__, ranks))
 
 
 class Counted(Distribution):

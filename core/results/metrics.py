@@ -137,7 +137,7 @@ def targets_met(run: Served) -> Iterator[tuple[bool, bool]]:
 
 def _client_wait(run: Served) -> Summary:
     if not run.scenario.concurrency:
-        return Listed([0] * bool(run.steps)).summary()
+        return Summary(*[0.0 if run.steps else None] * 5)
     waits = enumerate(map(sub, run.sent_ns, run.traffic.arrival_ns))
     return Listed(wait for request, wait in waits if request not in run.rejected).summary()
 

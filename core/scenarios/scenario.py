@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from batchlab.core.errors import OptionError, quoted
@@ -205,7 +206,7 @@ class Scenario:
     @property
     def deployment(self) -> Deployment:
         """The model on its GPUs, with the sizes and speeds that follow."""
-        return _deployment(*(vars(self)[name] for name in _OF_A_DEPLOYMENT))
+        return _deployment(*_values_of_a_deployment(self))
 
     @property
     def requests_in_all(self) -> int:
@@ -309,6 +310,7 @@ def cut_note(scenario: Scenario) -> str:
 
 
 _OF_A_DEPLOYMENT = ("model", "gpu", *GPU_FIGURES, "gpus", "weight_bits", "kv_bits")
+_values_of_a_deployment = attrgetter(*_OF_A_DEPLOYMENT)
 
 
 @lru_cache(maxsize=64)

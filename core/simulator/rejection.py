@@ -1,5 +1,7 @@
 """The requests that a server could never finish, and so turns away."""
 
+import sys
+
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.scenarios.scenario import Scenario
@@ -26,27 +28,30 @@ class Gate:
         )
         function = function_of(scenario, batching)
         self._own_rule = next((own for of, own in OWN_REJECTIONS if of is function), None)
-        self._too_big = (
-            f"it needs more than a slot's share of the KV pool ({ENGINES[scenario.engine].label} "
-            "divides the pool equally among the slots, so each has room for "
-            f"{counted(self._most_tokens, 'token')}; fewer slots give each more)"
-            if memory.is_shared_equally
-            else f"it needs more KV blocks than there are (the pool has {memory.most_blocks:,})"
-        )
-        lifted = "prefill chunk" if self._longest == scenario.chunk else "token budget"
-        self._too_long = (
-            f"prompts may not be split, and its prompt and output exceed the {self._longest:,} "
-            f"tokens of a step (turn the {lifted} off)"
-        )
+        self._scenario = scenario
 
     def rejection(self, prompt_tokens: int, output_tokens: int) -> str:
         """The reason to turn such a request away, if there is one."""
         tokens = prompt_tokens + self._memory.limit(output_tokens)
         if self._memory.blocks_for(tokens - 1 + self._memory.drafts) > self._memory.most_blocks:
-            return self._too_big
+            return self._too_big()
         if self._longest and prompt_tokens + output_tokens - 1 > self._longest:
-            return self._too_long
+            lifted = "prefill chunk" if self._longest == self._scenario.chunk else "token budget"
+            return (
+                f"prompts may not be split, and its prompt and output exceed the {self._longest:,} "
+                f"tokens of a step (turn the {lifted} off)"
+            )
         return self._own_rule(tokens, self._most_tokens) if self._own_rule else ""
+
+    def _too_big(self) -> str:
+        memory, engine = self._memory, ENGINES[self._scenario.engine].label
+        if not memory.is_shared_equally:
+            return f"it needs more KV blocks than there are (the pool has {memory.most_blocks:,})"
+        return (
+            f"it needs more than a slot's share of the KV pool ({engine} divides the pool equally "
+            f"among the slots, so each has room for {counted(self._most_tokens, 'token')}; fewer "
+            "slots give each more)"
+        )
 
 
 def rejections(scenario: Scenario, batching: str, traffic: Traffic) -> dict[int, str]:
@@ -55,4 +60,4 @@ def rejections(scenario: Scenario, batching: str, traffic: Traffic) -> dict[int,
     if not gate.rejection(max(prompts, default=0), max(outputs, default=0)):
         return {}
     reasons = enumerate(map(gate.rejection, prompts, outputs))
-    return {request: reason for request, reason in reasons if reason}
+    return {request: sys.intern(reason) for request, reason in reasons if reason}
