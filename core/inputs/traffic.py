@@ -72,13 +72,13 @@ class Traffic:
             segment_tokens=self.segment_tokens,
         )
 
-    def behind(self, system_prompt: int, groups: int = 1, seed: int = 0) -> "Traffic":
+    def behind(self, system_prompt: int, groups: int = 1, seed: int = 0, hot: float = 0) -> "Traffic":
         """These requests, each with one of some system prompts of this length in front of it."""
         if not system_prompt:
             return self
         prompts = [system_prompt + tokens for tokens in self.prompt_tokens]
         names, draw = [f"{n}:{system_prompt}" for n in range(groups)], _stream(seed, _GROUPS).random
-        prefixes = [names[int(groups * draw())] for _ in prompts]
+        prefixes = [names[int(groups * max(0, draw() - hot) / (1 - hot))] for _ in prompts]
         return replace(self, prompt_tokens=prompts, prefixes=prefixes)
 
 

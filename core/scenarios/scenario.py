@@ -124,6 +124,7 @@ class Scenario:
     spread: float
     shared_prefix: int
     prefix_groups: int
+    hot_share: float
     trace: Trace | None
     columns: str | None
     load: float
@@ -264,7 +265,7 @@ class Scenario:
         else:
             lengths = self.prompt_mean, self.output_mean, self.spread
             traffic = generate(self.requests, self.rate, *lengths, self.seed)
-        return traffic.behind(self.shared_prefix, self.prefix_groups, self.seed)
+        return traffic.behind(self.shared_prefix, self.prefix_groups, self.seed, self.hot_share)
 
     def _listed(self) -> tuple[Listed, ...]:
         return read_listed(self.listed) if self.listed else PRESETS[self.preset].listed
@@ -287,13 +288,15 @@ def unused_options(scenario: Scenario) -> dict[str, str]:
     is_drawn = any(side.scenario.draft_tokens for side in scenario.sides)  # The drafter's luck is.
     if scenario.trace:
         timed = ("rate", *["seed"] * (not is_drawn)) if scenario.trace.has_times else ()
-        names = (*_LENGTH_OPTIONS, "shared_prefix", "prefix_groups", *timed)
+        names = (*_LENGTH_OPTIONS, "shared_prefix", "prefix_groups", "hot_share", *timed)
         return unused | dict.fromkeys(names, "the trace gives the requests")
     unused["repeat"] = "there is no trace"
     if scenario.columns:
         unused["columns"] = "there is no trace"
     if not scenario.shared_prefix:
         unused["prefix_groups"] = "there is no shared prefix"
+    if not scenario.shared_prefix or scenario.prefix_groups == 1:
+        unused["hot_share"] = "there are not several system prompts"
     if scenario._listed():
         is_drawn |= bool(scenario.shared_prefix and scenario.prefix_groups > 1)
         why = "the requests are your own" if scenario.listed else "this preset lists its requests"
