@@ -4,6 +4,8 @@ MS_PER_TOKEN = 0.0515
 FREE_TOKENS, MOST_TOKENS = 156, 194  # What fits beside the weights' 8.03 ms, and in 10 ms.
 PATIENCE, LEAST_PATIENCE_MS = 1.2, 900
 GROWTH, FIRST_GUESS = 0.52, 72
+RIDGE_AT_4_BITS, DEEPEST = 55, 4
+MISS_WEIGHT = 1.3
 
 emitted = {}  # By id, as of the last step.
 answers = []
@@ -12,6 +14,9 @@ worst_backlog_ms = 0
 
 def schedule(step):
     decoding = [request for request in step.running if request.decoding]
+    if decoding and step.room(decoding[0]) > 1:
+        share_drafts(step, decoding)
+        return
     is_tight = step.free_blocks < 1000
     if is_tight:
         note_the_finished(step)
@@ -70,3 +75,25 @@ def fits(step, request):
     growth = GROWTH * sum(max(0, usual - each) for each in so_far)
     owed = request.wants + sum(each.wants for each in step.prefilling)
     return (owed + growth) / step.block_size + 1 <= step.free_blocks
+
+
+def share_drafts(step, decoding):
+    """Short prompts go first. Drafts then fill the step to its ridge, but none goes deep."""
+    left = RIDGE_AT_4_BITS - len(decoding)
+    for request in step.waiting[: step.free_slots]:
+        step.admit(request)
+        left -= request.wants
+        step.give(request, request.wants)
+    each, extra = divmod(max(0, left), len(decoding))
+    for place, request in enumerate(decoding):
+        step.give(request, 1 + min(DEEPEST, each + (place < extra)))
+
+
+def route(request, replicas):
+    """To the earliest first token. A miss counts for more, since it also evicts another prompt."""
+
+    def tokens_before_the_first(replica):
+        ahead = sum(each.wants for each in replica.waiting + replica.running if not each.decoding)
+        return ahead + MISS_WEIGHT * (request.prompt_tokens - replica.cached_tokens(request))
+
+    return min(replicas, key=tokens_before_the_first)

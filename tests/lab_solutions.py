@@ -33,12 +33,47 @@ def scheduler(
     return SchedulerSource("mine.py", _TEMPLATE.format(**locals()))
 
 
-# Each builds on the one before, so the last meets all four goals.
+_DRAFTS = """
+def schedule(step):
+    decoding = [request for request in step.running if request.decoding]
+    left = {ridge} - len(decoding)
+    for request in step.waiting[: min(step.free_slots, max(0, {most} - len(step.running)))]:
+        step.admit(request)
+        left -= request.wants
+        step.give(request, request.wants)
+    for request in decoding:
+        share = max(0, left) // len(decoding)
+        if tokens := min(1 + ({drafts}), step.room(request)):
+            step.give(request, tokens)
+"""
+_ROUTER = """
+def route(request, replicas):
+    least = min(replica.load for replica in replicas)
+
+    def cost(replica):
+        hits = replica.cached_tokens(request)
+        return {cost}
+
+    return min(replicas, key=cost)
+"""
+
+
+def drafter(drafts: object, ridge: int = 55, most: int = 999) -> SchedulerSource:
+    return SchedulerSource("mine.py", _DRAFTS.format(**locals()))
+
+
+def router(cost: str) -> SchedulerSource:
+    return SchedulerSource("mine.py", _ROUTER.format(cost=cost))
+
+
+# Each of the first four builds on the one before, so the fourth meets all their goals.
 SOLUTIONS = {
     "batch": scheduler(),
     "smooth": scheduler(tokens=156),
     "order": scheduler(tokens=192, order=_DEADLINE),
     "memory": scheduler(tokens=192, order=_DEADLINE, headroom=2.35),
+    "drafts": drafter("share"),
+    "route": router("200 * replica.load - hits"),
 }
 GOOD = SchedulerSource("good.py", Path(__file__).with_name("good_scheduler.py").read_text("utf-8"))
 
@@ -48,6 +83,8 @@ ONLY_JUST = {
     "smooth": scheduler(tokens=155),
     "order": scheduler(order=_AGEING),
     "memory": scheduler(headroom=2.3),
+    "drafts": drafter("share", ridge=40),
+    "route": router("replica.load > least + 1, -hits, replica.load"),
 }
 FIRST_IDEAS = {
     "smooth": {"a budget": scheduler(tokens=194), "a round budget": scheduler(tokens=256)},
@@ -58,6 +95,11 @@ FIRST_IDEAS = {
     "memory": {
         "a spare block each": scheduler(headroom=1),
         "three spare blocks each": scheduler(headroom=3),
+    },
+    "drafts": {"up to the ridge": drafter("share"), "two drafts each": drafter(2)},
+    "route": {
+        "hits within reach": router("replica.load > least + 2, -hits, replica.load"),
+        "hits against load": router("100 * replica.load - hits"),
     },
 }
 
@@ -178,6 +220,24 @@ GAMERS = {
         },
         "waits for an empty pool": scheduler(
             headroom=3, holds_back="any(r.emitted for r in step.running)"
+        ),
+    },
+    "drafts": {
+        **{f"{k} drafts each": drafter(k) for k in (0, 1, 2, 3, 4, 8)},
+        **{f"{k} each, for few at once": drafter(k, most=55 // (1 + k)) for k in (1, 2, 3)},
+        "drafts only for the oldest": drafter("8 * (request in decoding[:4])"),
+        "freezes long answers": drafter(
+            "-1 if request.emitted > 25 > min(r.emitted for r in decoding) else 2"
+        ),
+    },
+    "route": {
+        "least loaded": router("replica.load"),
+        "pure affinity": router("-hits, replica.load"),
+        "the built-in prefix": router("replica.load > least + replica.slots, -hits, replica.load"),
+        "round robin": router("replica.routed"),
+        "all misses to one": router("not hits and replica.index != 0, replica.load"),
+        "sacrifices long prompts": router(
+            "(replica.index == 0) != (request.prompt_tokens > 1290), 200 * replica.load - hits"
         ),
     },
 }

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from batchlab.app.grading.matching import Person
 
 # fmt: off
-CHALLENGE = Option("challenge", "Challenge", "choice", None, "Mark only this one.",
+CHALLENGE = Option("challenge", "Challenge", "choice", None, "Mark only this one, or several with commas between.",
                    choices={name: each.title for name, each in CHALLENGES.items()},
                    default_from="all of them")
 SEED = Option("seed", "Seed", "whole", None, f"The first of the {SEEDS} seeds to mark on.",
@@ -65,7 +65,9 @@ def run(args: argparse.Namespace) -> int:
     from batchlab.app.grading.out_folder import OutFolder
     from batchlab.app.grading.processes import Marked, MarkingTask, marks_of
 
-    chosen, seed, system = (arguments.value_of(args, o) for o in (CHALLENGE, SEED, GRADEBOOK))
+    named = CHALLENGES if args.challenge is None else args.challenge.split(",")
+    chosen = [*filter({CHALLENGE.parse(name) for name in named}.__contains__, CHALLENGES)]
+    seed, system = (arguments.value_of(args, option) for option in (SEED, GRADEBOOK))
     limits = [arguments.value_of(args, option) for option in (TIME_LIMIT, MEMORY_LIMIT)]
     processes = arguments.value_of(args, JOBS) or min(os.cpu_count() or 1, 8)
     if system and args.out is None:
@@ -84,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
         with progress_line("marks") as progress:
             return marks_of(tasks, processes, lambda done: progress("grade", done, len(tasks)))
 
-    marked = marks.reports_of(people, [chosen] if chosen else [*CHALLENGES], mark_all)
+    marked = marks.reports_of(people, chosen, mark_all)
     forms = {"json": reports.as_json, "csv": reports.as_csv, "gradescope": reports.as_gradescope}
     if out:
         with signals.held():  # Once the files are being written, the teacher must also be told so.

@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 from batchlab.core.scenarios.scheduler_files import MOST_BYTES
 from batchlab.core.traces.text import FileError
 
-_FUNCTIONS = ("schedule",)
+_FUNCTIONS = ("schedule", "route")
 DEFINITION = re.compile(rf"^def +({'|'.join(_FUNCTIONS)}) *\(", re.MULTILINE)
 
 _MAGIC = re.compile(r"^[%!].*", re.MULTILINE)

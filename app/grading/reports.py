@@ -10,7 +10,7 @@ from batchlab.core.coursework.challenges import CHALLENGES
 from batchlab.core.results.comparison import JSON_FORMAT
 from batchlab.core.results.report import csv_text
 
-GRADESCOPE_POINTS = 25  # For each challenge.
+GRADESCOPE_POINTS = 25  # For each challenge, unless that would come to more than 100.
 
 
 def as_table(reports: Sequence[Report]) -> str:
@@ -42,18 +42,20 @@ def as_csv(reports: Sequence[Report]) -> str:
 def as_gradescope(reports: Sequence[Report]) -> str:
     """Each challenge is a test. The student reads this."""
     (report,) = reports
+    worth = min(GRADESCOPE_POINTS, 100 / len(report.counting))
     tests: list[dict[str, Any]] = [
         {
             "name": CHALLENGES[row.challenge].title,
-            "score": GRADESCOPE_POINTS * row.mark.points / 100,
-            "max_score": GRADESCOPE_POINTS,
+            "score": round(worth * row.mark.points / 100, 4),
+            "max_score": round(worth, 4),
             "status": "passed" if row.mark.passed else "failed",
             "output": (f"{row.scheduler.name}: " if row.scheduler else "") + row.remarks,
             "output_format": "text",
         }
         for row in report.counting
     ]
-    return json.dumps({"score": sum(test["score"] for test in tests), "tests": tests}, indent=2)
+    score = round(worth * sum(row.mark.points for row in report.counting) / 100, 2)
+    return json.dumps({"score": score, "tests": tests}, indent=2)
 
 
 def _rows(reports: Sequence[Report]) -> list[Row]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from batchlab.app.grading import embedded
 from batchlab.app.grading.files import MOST_ENTRIES, File, in_zip
-from batchlab.core.coursework.challenges import STARTER
+from batchlab.core.coursework.challenges import SCHEDULER_STARTER, STARTER
 from batchlab.core.errors import InputError, TooLargeError
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.scenarios.scheduler_files import MOST_BYTES, source_text
@@ -24,7 +24,8 @@ _PYTHON = re.compile(r"\.py[w3]?(\.txt)*$", re.IGNORECASE)
 _PASTED = re.compile(r"\.(txt|html?)$|^[^.]+$", re.IGNORECASE)
 # Other ways to give `schedule`. A script that imports it from the student's own file is not one.
 _OTHER_DEFINITION = re.compile(
-    r"^([ \t]+def +schedule *\(|schedule *=|from batchlab\S* import .*\bschedule\b)", re.MULTILINE
+    r"^([ \t]+def +schedule *\(|schedule *=|from batchlab\S* import .*\b(schedule|route)\b)",
+    re.MULTILINE,
 )
 
 
@@ -132,7 +133,7 @@ class _Search:
                 return None
         else:
             return None
-        if text.split() == STARTER.split():
+        if text.split() in (STARTER.split(), SCHEDULER_STARTER.split()):
             kind = Kind.STARTER
         elif not embedded.DEFINITION.search(text):
             is_meant = name.startswith("scheduler.py") or _OTHER_DEFINITION.search(text)

@@ -1,4 +1,4 @@
-"""The scheduler lab: the starter, and four challenges in rising order.
+"""The scheduler lab: the starter, and six challenges in rising order.
 
 Goals and par follow from what the reference achieves on the same seeds. So they hold for any seed,
 and no solution has to be shipped. After any change to a number here, run benchmarks/marks.py.
@@ -14,18 +14,19 @@ from batchlab.core.coursework.measures import (
     LONGEST_TTFT,
     TTFT,
     Measure,
+    ideal_drafted_latency_ms,
+    ideal_routed_ttft_ms,
     ideal_ttft_ms,
 )
 from batchlab.core.inputs.option import Value
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.run import Run
-from batchlab.core.simulator.step import Scheduler
+from batchlab.core.simulator.run import Served
 
 FIRST_SEED = 0
 SEEDS = 48  # A mark is taken over this many in a row. With fewer, it would depend on which.
 
-STARTER = '''\
+SCHEDULER_STARTER = '''\
 def schedule(step):
     """Called before each step, to build its batch."""
     # This serves only one request at a time.
@@ -33,6 +34,13 @@ def schedule(step):
         step.admit(step.waiting[0])
     request = step.running[0]
     step.give(request, step.room(request))
+'''
+STARTER = f'''\
+{SCHEDULER_STARTER}
+
+def route(request, replicas):
+    """Only for the last challenge: picks a server."""
+    return replicas[0]
 '''
 
 
@@ -49,7 +57,7 @@ class Scale:
     par: float
     reference: float
     ideal: float = 0
-    ideal_of: Callable[[Run], float] = lambda run: 0
+    ideal_of: Callable[[Served], float] = lambda run: 0
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,11 @@ class Challenge:
     limits: tuple[Limit, ...] = (Limit(FROZEN, 0, halving=30),)
     kinds: tuple[Mapping[str, Value], ...] = ({},)  # More options, which the seeds take in turn.
     reference: str = "first-come"
+    option: str = "scheduler"  # The one that the student's code is for.
+
+    @property
+    def function(self) -> str:
+        return "route" if self.option == "router" else "schedule"
 
     @property
     def goal(self) -> str:
@@ -91,10 +104,10 @@ class Challenge:
         return {**self.options, **self.kinds[seed % len(self.kinds)], "seed": seed}
 
     def scenario(
-        self, scheduler: SchedulerSource | Scheduler | str, seed: int = FIRST_SEED
+        self, code: SchedulerSource | Callable[..., object] | str | None, seed: int = FIRST_SEED
     ) -> Scenario:
-        """The reference on the upper side, and this scheduler on the lower."""
-        upper, lower = {"scheduler": self.reference}, {"scheduler": scheduler}
+        """The reference on the upper side, and this code on the lower, or else the reference."""
+        upper, lower = {self.option: self.reference}, {self.option: code or self.reference}
         return Scenario(**self.options_on(seed), a=upper, b=lower)
 
 
@@ -159,6 +172,42 @@ _IN_ORDER = (
         (Limit(FROZEN, 15, halving=56),),
         kinds=({"requests": 120, "prompt_mean": 8, "output_mean": 24},
                {"requests": 30, "prompt_mean": 32, "output_mean": 76}),
+    ),
+    Challenge(
+        "drafts", "How many drafts",
+        "A drafter now guesses ahead, so a decoding request has room for its next token and 8 "
+        "drafts. The reference checks them all, which pays only in a quiet step. Choose how many, "
+        "step by step. Even seeds bring a crowd, and odd ones a few long answers.",
+        ("Give a decoding request 1 + k tokens, and k drafts are checked. Try a few values of k "
+         "on seed 0 and on seed 1. Which is best on each?",
+         "The weights have 4 bits here, so a step takes 2.86 ms, and 55 tokens fit in it for "
+         "nothing. Share what the prompts and the decodes leave of those.",
+         "Drafting is not free: a step takes 0.23 ms more for each draft of the request that has "
+         "most. And a fifth draft counts only if all five are right, each with a chance of 0.65."),
+        {"prompt_mean": 4, "spread": 0.4, "slots": 56, "chunk": 0, "weight_bits": 4,
+         "draft_tokens": 8, "acceptance": 0.65, "draft_cost": 0.08},
+        Scale(LATENCY, zero=100, goal=78, par=71, reference=143, ideal=54.6,
+              ideal_of=ideal_drafted_latency_ms),
+        kinds=({"requests": 80, "rate": 3000, "output_mean": 18},
+               {"requests": 8, "rate": 40, "output_mean": 50}),
+    ),
+    Challenge(
+        "route", "Route",
+        "Now write route(request, replicas), for four servers. Each prompt starts with one of six "
+        "long system prompts, and one of those is hot. A server caches only a few. The reference "
+        "picks the least loaded, and so reads them again and again.",
+        ("replica.cached_tokens(request) is how much of the prompt it would not have to read. "
+         "What happens if you always pick the most?",
+         "The hot prompt is too much for one server. Weigh the tokens that a replica would spare "
+         "against its load.",
+         "Load counts requests, but a decoding one delays no one. A first token waits only for "
+         "prompt tokens: its own, and what those ahead of it still want."),
+        {"requests": 128, "rate": 105, "prompt_mean": 256, "output_mean": 10, "spread": 0.3,
+         "shared_prefix": 1024, "prefix_groups": 6, "hot_share": 0.7, "prefix_caching": "yes",
+         "replicas": 4, "slots": 24, "block_size": 128, "kv_blocks": 40},
+        Scale(TTFT, zero=85, goal=50, par=37.7, reference=66.06, ideal=28.89,
+              ideal_of=ideal_routed_ttft_ms),
+        reference="least-loaded", option="router",
     ),
 )
 # fmt: on

@@ -14,7 +14,8 @@ from typing import Any, NoReturn
 
 from batchlab.core.errors import SchedulerError
 from batchlab.core.inputs.own_scheduler import SchedulerSource
-from batchlab.core.simulator import schedulers, step
+from batchlab.core.simulator import routers, schedulers, step
+from batchlab.core.simulator.fleet import views
 from batchlab.core.simulator.loading import Loaded, load
 
 # fmt: off
@@ -26,7 +27,7 @@ STANDARD_IMPORTS = (
     "typing", "unittest", "warnings", "weakref",
 )
 # fmt: on
-OWN_IMPORTS = (step.__name__, schedulers.__name__)  # With the modules in that package.
+OWN_IMPORTS = tuple(each.__name__ for each in (step, views, schedulers, routers))  # And below.
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time")
 _READING_NS = 1_000_000
@@ -38,17 +39,19 @@ class MarkedSource(SchedulerSource):
     def first_globals(self) -> dict[str, object]:
         return {"__builtins__": vars(builtins) | {"__import__": _importer(), "open": _open}}
 
-    def loaded(self) -> Loaded:
-        """Refuses an oracle."""
-        loaded = load(self)
-        if loaded.is_oracle:
+    def loaded(self, wanted: str = "schedule") -> Loaded:
+        loaded = load(self, wanted)
+        self.refuse_if(loaded.is_oracle)
+        return loaded
+
+    def refuse_if(self, is_oracle: bool) -> None:
+        if is_oracle:
             found = re.search(r"(?m)^[^#\n]*\bORACLE\b", self.text)
             raise SchedulerError(
                 "A file that sets ORACLE is not marked: no real server knows an answer's length.",
                 self.name,
                 self.text.count("\n", 0, found.start()) + 1 if found else None,
             )
-        return loaded
 
 
 def counting_time() -> dict[str, Any]:

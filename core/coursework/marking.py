@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
+from functools import partial
 
 from batchlab.core.coursework.challenges import FIRST_SEED, SEEDS, Challenge
 from batchlab.core.coursework.marked_source import MarkedSource
@@ -36,7 +37,7 @@ def mark(
         redirect_stdout(nowhere),
         redirect_stderr(nowhere),
     ):
-        return mark_by(source.loaded, run, challenge, first_seed)[0]
+        return mark_by(partial(source.loaded, challenge.function), run, challenge, first_seed)[0]
 
 
 def mark_by(

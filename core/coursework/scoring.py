@@ -25,6 +25,7 @@ class Mark:
     worst_seed: int | None = None  # The run that shows best what is left to gain, if there is one,
     worst_request: int | None = None  # the id of the request that fared worst in it,
     worst_step: int | None = None  # the step that ends its wait,
+    worst_replica: int = 0  # the replica of that step,
     worst_wait: str = ""  # and a sentence on that wait, which does not name the seed.
 
 
@@ -79,6 +80,7 @@ def judged(challenge: Challenge, runs: Sequence[Comparison]) -> Mark:
         worst_seed=worst.scenario.seed,
         worst_request=wait.request,
         worst_step=wait.step,
+        worst_replica=wait.replica,
         worst_wait=f"Request {run.traffic.name(wait.request)} waits {words.duration(wait.ms)} for "
         f"its {measure.until} token.",
     )

@@ -72,7 +72,9 @@ class Traffic:
             segment_tokens=self.segment_tokens,
         )
 
-    def behind(self, system_prompt: int, groups: int = 1, seed: int = 0, hot: float = 0) -> "Traffic":
+    def behind(
+        self, system_prompt: int, groups: int = 1, seed: int = 0, hot: float = 0
+    ) -> "Traffic":
         """These requests, each with one of some system prompts of this length in front of it."""
         if not system_prompt:
             return self

@@ -51,11 +51,10 @@ class Standalone(Dispatcher):
             sys.stderr.flush()
 
     def own_for(self, message: Message) -> tuple[Own, ...]:
-        """Where the code is None, the engine's rule takes its place. That is the reference's too,
-        which so has its own scale."""
+        """Where the code is None, the reference takes its place, and so has its own scale."""
         if "code" not in message:
             return self.own
-        lower = "engine" if message["code"] is None else _source(message["code"])
+        lower = None if message["code"] is None else _source(message["code"])
         return (*self.own, Own(IN_THE_LAB, "lab", lower))
 
     async def on_mark(self, message: Message, reply: Reply) -> None:

@@ -26,7 +26,7 @@ from batchlab.core.errors import InputError
 STACK_BYTES = 2**21  # The most that Wasmtime allows.
 _KEPT_UNUSED_S = 30 * 24 * 3600  # Another installation may still want its build.
 _GUEST_SOURCES = {
-    "batchlab.app": ("grading/sandbox/guest.py", "grading/sandbox/mirror.py"),
+    "batchlab.app": ("grading/sandbox/guest.py", "grading/sandbox/*mirror.py"),
     "batchlab.core": (
         *("errors.py", "words.py", "coursework/marked_source.py"),
         *("inputs/*.py", "scenarios/*.py", "simulator/**/*.py"),

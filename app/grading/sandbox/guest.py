@@ -16,6 +16,7 @@ from typing import Any
 
 import wit_world  # type: ignore[import-not-found]
 
+from batchlab.app.grading.sandbox.fleet_mirror import FleetMirror
 from batchlab.app.grading.sandbox.mirror import Mirror, Turn
 from batchlab.core.coursework.marked_source import STANDARD_IMPORTS, MarkedSource, counting_time
 from batchlab.core.errors import SchedulerError
@@ -46,9 +47,17 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
             _spare.clear()
             return json.dumps({"sentence": "The scheduler ran out of memory."})
 
-    def load(self, text: str, server: dict[str, Any]) -> None:
+    def load(self, text: str, function: str, server: dict[str, Any]) -> None:
         sys.argv = [_FILE]
-        self._mirror = Mirror(MarkedSource(_FILE, text).loaded(), server)
+        source = MarkedSource(_FILE, text)
+        if function == "route":
+            self._fleet = FleetMirror(source, server)
+            source.refuse_if(self._fleet.router.is_oracle)
+        else:
+            self._mirror = Mirror(source.loaded(), server)
+
+    def route(self, *news: Any) -> int:
+        return self._fleet.choice(*news)
 
     def step(self, *news: Any) -> list[Turn]:
         return self._mirror.turns(*news)

@@ -1,5 +1,6 @@
 """Marks a file that runs in the sandbox: tells it the news, and checks and makes its calls."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -7,11 +8,13 @@ from typing import Any, NoReturn
 from wasmtime import WasmtimeError
 
 from batchlab.app.grading.sandbox.instance import FUEL_PER_SECOND, Instance
+from batchlab.app.grading.sandbox.news import FleetNews, StepNews
 from batchlab.core.coursework.challenges import FIRST_SEED, Challenge
 from batchlab.core.coursework.marking import LIMITS
 from batchlab.core.errors import SchedulerError, TimeUpError
-from batchlab.core.inputs.options import SIDE_OPTIONS
+from batchlab.core.inputs.options import CODE_OPTIONS, SIDE_OPTIONS
 from batchlab.core.results.comparison import Comparison, compare
+from batchlab.core.simulator.fleet.views import Replica
 from batchlab.core.simulator.step import Request, Step
 
 _ONE_CALLS_SHARE = 0.15  # Of the time limit. By default that is 3 s, as on the page.
@@ -38,20 +41,21 @@ class SandboxedFile:
 
     def load(self, seed: int = FIRST_SEED) -> None:
         """The guest is told the server's options, and none of the traffic's."""
-        options = self._challenge.scenario("engine", seed).sides[1].scenario.to_dict()
-        server = {n: v for n, v in options.items() if n in SIDE_OPTIONS and n != "scheduler"}
+        options = self._challenge.scenario(None, seed).sides[1].scenario.to_dict()
+        server = {n: v for n, v in options.items() if n in SIDE_OPTIONS and n not in CODE_OPTIONS}
         self.close()
         self._instance = Instance(self._build, self._memory_mb)
         self._sent: list[tuple[object, ...]] = []
-        self._known: dict[int, Request] = {}
+        self._news, self._fleet_news = StepNews(), FleetNews()
         self._turns: list[Any] = []
         self._mistake: SchedulerError | None = None
-        self._ask("load", self._text, server)
+        self._ask("load", self._text, self._challenge.function, server)
 
     def run(self, seed: int) -> Comparison:
         self.load(seed)
+        stand_in = self._route if self._challenge.function == "route" else self._schedule
         try:
-            return compare(self._challenge.scenario(self._schedule, seed), limits=LIMITS)
+            return compare(self._challenge.scenario(stand_in, seed), limits=LIMITS)
         except SchedulerError as error:
             # The engine takes this module for the scheduler's file, and blames a line of it.
             raise self._mistake or SchedulerError(error.sentence) from None
@@ -63,32 +67,21 @@ class SandboxedFile:
     def _schedule(self, step: Step) -> None:
         """These are the true step's own methods, so they refuse what the rules forbid."""
         self._turns = self._turns or self._ask("step", *self._news(step))
+        known = self._news.known
         for action, number, amount in self._turns.pop(0):
             match action:
                 case "give":
-                    step.give(self._known[number], amount)
+                    step.give(known[number], amount)
                 case "admit":
-                    step.admit(self._known[number])
+                    step.admit(known[number])
                 case "preempt":
-                    step.preempt(self._known[number])
+                    step.preempt(known[number])
                 case "decode_all":
                     step.decode_all()
 
-    def _news(self, step: Step) -> tuple[object, ...]:
-        """All that the guest is ever told of the traffic: the time, who has left and who came."""
-        replica, known = step._replica, self._known
-        arrived = [request for request in step.waiting if request.id not in known]
-        finished = []
-        if len(known) + len(arrived) > len(replica.waiting) + len(replica.running):
-            finished = sorted(known.keys() - {each.id for each in step.waiting + step.running})
-        for number in finished:
-            del known[number]
-        known.update((request.id, request) for request in arrived)
-        arrivals = [
-            (each.id, replica.name_of(each.id), each._request_state.arrival_ns, each.prompt_tokens)
-            for each in arrived
-        ]
-        return replica.now_ns, finished, arrivals
+    def _route(self, request: Request, replicas: Sequence[Replica]) -> Replica:
+        index: int = self._ask("route", *self._fleet_news(request, replicas))
+        return replicas[index]
 
     def _ask(self, *message: object) -> Any:
         try:
@@ -101,7 +94,7 @@ class SandboxedFile:
             sentence = "".join(filter(str.isprintable, sentence)) or _CRASHED
             self._stop(SchedulerError(sentence), reply.get("line"))
         if self._fuel < 0:
-            self._stop(TimeUpError(f"It ran for over {self._seconds:g} s; do less in each step."))
+            self._stop(TimeUpError(f"It ran for over {self._seconds:g} s; do less in each call."))
         self._sent.append(message)
         return reply
 

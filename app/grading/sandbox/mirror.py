@@ -1,16 +1,17 @@
 """The server as a scheduler may know it: a replica that is told who came and who has finished.
 
 So a file meets the real `Step`, with its rules and its messages, and there is nothing to find
-behind it. It is not told of shared prefixes, which no challenge has.
+behind it. It is not told of shared prefixes, which no challenge for a scheduler has.
 """
 
 from dataclasses import replace
 from typing import Any
 
 from batchlab.core.scenarios.scenario import Scenario
+from batchlab.core.simulator.drafts.decoders import DraftingDecoders
+from batchlab.core.simulator.kinds import kind_of
 from batchlab.core.simulator.loading import Loaded
 from batchlab.core.simulator.records import Action
-from batchlab.core.simulator.replica import Replica
 from batchlab.core.simulator.requests import RequestState
 from batchlab.core.simulator.state import Observer, ReplicaState
 from batchlab.core.simulator.step import Step
@@ -21,6 +22,19 @@ Arrival = tuple[int, str, int, int]  # A request's id, name, time and prompt tok
 Turn = list[tuple[Action, int, int]]  # The calls that `schedule` made: what, for whom, how much.
 
 
+class _ToldDecoders(DraftingDecoders):
+    """It has no luck to look up. It is told what was accepted, once the step is over."""
+
+    def add(self, request: RequestState) -> None:
+        request.output_tokens = 1  # Or luck would be drawn for an endless answer.
+        super().add(request)
+        request.output_tokens = ENDLESS
+
+    def check(self, decodes: dict[RequestState, int]) -> tuple[int, int]:
+        self.accepted = dict.fromkeys(decodes, 0)
+        return 0, 0
+
+
 class Mirror(Observer):
     def __init__(self, scheduler: Loaded, server: dict[str, Any]) -> None:
         super().__init__(hears_calls=True)
@@ -29,12 +43,20 @@ class Mirror(Observer):
         self._names: dict[int, str] = {}
         self._turns: list[Turn] = []
         heard = replace(scheduler, schedule=self._take_turn)
-        self._replica = Replica(Scenario(**server), "continuous", heard)
+        scenario = Scenario(**server)
+        self._replica = kind_of(scenario, "continuous")(scenario, "continuous", heard)
+        self._drafts = _ToldDecoders(scenario, self._replica.state.memory)
+        if scenario.draft_tokens:
+            self._replica.state.decoders = vars(self._replica)["_decoders"] = self._drafts
         self._replica.state.observer, self._replica.state.name_of = self, self._names.__getitem__
 
-    def turns(self, now_ns: int, finished: list[int], arrived: list[Arrival]) -> list[Turn]:
+    def turns(
+        self, now_ns: int, accepted: list[int], finished: list[int], arrived: list[Arrival]
+    ) -> list[Turn]:
         """Of the next step. There are several if the scheduler at first only made room."""
         replica, self._turns = self._replica, []
+        if accepted:
+            self._drafts.accepted = dict(zip(self._drafts.accepted, accepted, strict=True))
         replica.wakes_ns = now_ns
         replica.run_until(now_ns)
         for number in finished:
