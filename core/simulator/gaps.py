@@ -9,7 +9,7 @@ from batchlab.core.simulator.table import Table
 from batchlab.core.simulator.timing import Timing
 
 MOST_COUNTED = 2048  # Different lengths. Among many more, to find one's count is slow.
-MOST_LISTED = 2_000_000  # Each takes 8 bytes.
+MOST_LISTED = 3_000_000  # Each takes 8 bytes.
 
 
 class _Single(NamedTuple):

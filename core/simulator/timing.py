@@ -113,12 +113,15 @@ class Timing:
         weights, _, flops = self._of_decodes.get(drafts.requests) or self._parts_for(
             drafts.requests
         )
-        step_ns = max(weights / self.bytes_per_ns, flops / self.flops_per_ns)
-        return round(drafts.most * self.draft_cost * step_ns)
+        memory_ns, compute_ns = weights / self.bytes_per_ns, flops / self.flops_per_ns
+        step_ns = memory_ns if memory_ns > compute_ns else compute_ns
+        return _rounded(drafts.most * self.draft_cost * step_ns)
 
-    def with_drafts_ns(self, load: Load, drafts: Drafts) -> int:
-        slower_ns = max(self.memory_ns(load), self.compute_ns(load, drafts))
-        return round(slower_ns) + self.added_ns(*load[:2]) + self.drafting_ns(drafts)
+    def with_drafts_ns(self, load: tuple[int, int, int, int], drafts: Drafts) -> int:
+        """In the arithmetic a draft counts as a request does, but not in the overhead."""
+        requests, tokens, context, pairs = load
+        step_ns = self.step_ns((requests + drafts.checked, tokens, context, pairs))
+        return step_ns - self.overhead_ns_per_request * drafts.checked + self.drafting_ns(drafts)
 
     def decode_steps_ns(self, decodes: int, context: int, growth: int, steps: int) -> list[int]:
         """`step_ns` for each of several steps in a row that only decode, as in a `Stretch`."""

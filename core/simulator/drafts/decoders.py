@@ -14,6 +14,7 @@ class DraftingDecoders(Decoders):
         self.drafts = scenario.draft_tokens
         self.without_drafts: set[RequestState] = set()  # They have not yet emitted here.
         self.accepted: dict[RequestState, int] = {}  # In the step under way.
+        self._finishing: list[RequestState] = []  # With that step.
         self._luck: dict[RequestState, bytes] = {}
         self._memory, self._chance = memory, (scenario.seed, scenario.acceptance)
 
@@ -35,29 +36,28 @@ class DraftingDecoders(Decoders):
     def check(self, decodes: dict[RequestState, int]) -> tuple[int, int]:
         """Those drafts are accepted that were guessed in a row. Gives how many, and how many tokens
         will come out: one more for each request, unless its answer ends before that."""
-        accepted, all_luck, ends = dict[RequestState, int](), self._luck, 0
+        self.accepted, self._finishing, ends = {}, [], 0
+        accepted, all_luck = self.accepted, self._luck
         for request, tokens in decodes.items():
-            at, luck = request.offset - request.prompt_tokens, all_luck[request]
-            if (miss := luck.find(MISS, at, at + tokens - 1)) < 0:
+            at = request.offset - request.prompt_tokens
+            if (miss := all_luck[request].find(MISS, at, at + tokens)) < 0:
                 miss = at + tokens - 1
             accepted[request] = miss - at
-            if miss + 1 == request.output_tokens:
-                ends += 1
-        self.accepted, in_all = accepted, sum(accepted.values())
+            if miss + 2 >= request.output_tokens:
+                self._finishing.append(request)
+                ends += miss + 1 == request.output_tokens
+        in_all = sum(accepted.values())
         return in_all, in_all + len(accepted) - ends
 
     def advance(self) -> list[RequestState]:
         """Each emits its accepted drafts, and one token more that the model chose itself."""
-        finished = []
         for request, accepted in self.accepted.items():
             request.offset += accepted + 1
-            if request.offset + 1 - request.prompt_tokens >= request.output_tokens:
-                finished.append(request)
         if self.without_drafts:
             self.without_drafts -= self.accepted.keys()
-        for request in finished:
+        for request in self._finishing:
             self.remove(request)
-        return finished
+        return self._finishing
 
     def hold_back(self, request: RequestState) -> None:
         """It is not among those that advance."""

@@ -1,7 +1,6 @@
 """What changes for a scheduler: a decoding request has room for its next token and its drafts."""
 
-from itertools import filterfalse
-from typing import cast
+from typing import Any, cast
 
 from batchlab.core.simulator.drafts.decoders import DraftingDecoders
 from batchlab.core.simulator.records import Shortage
@@ -29,8 +28,9 @@ class DraftingStep(Step):
     def decode_all(self) -> bool:
         """Each decoding request that has no token yet gets all its room."""
         replica, batch, shortage = self._replica, self._batch, None
-        unserved = filterfalse(batch.tokens.__contains__, replica.running)
-        turns, before = list(filterfalse(replica.prefilling.__contains__, unserved)), batch.decodes
+        turns, before = list(replica.running), batch.decodes
+        if replica.prefilling or batch.tokens:
+            turns = [state for state in turns if state.decoders and state not in batch.tokens]
         for state in () if self._give_to_all(turns) else turns:
             if not (tokens := self._room_to_decode(state)):
                 break
@@ -77,8 +77,8 @@ class DraftingStep(Step):
 
     def _give_to_all(self, turns: list[RequestState]) -> bool:
         """The same as giving to each in turn, but quicker, where nothing can run short."""
-        replica, batch, size = self._replica, self._batch, self.block_size
-        decoders = cast("DraftingDecoders", replica.decoders)
+        replica, batch, size = self._replica, self._batch, self._replica.memory.block_size
+        decoders: Any = replica.decoders
         tokens = 1 + decoders.drafts
         if replica.cache or decoders.without_drafts or tokens * len(turns) > batch.tokens_left:
             return False

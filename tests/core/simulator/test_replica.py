@@ -7,7 +7,7 @@ import pytest
 from batchlab.core import InputError, Scenario, compare
 from batchlab.core.inputs.limits import COMMAND_LIMITS
 from batchlab.core.simulator.loading import scheduler_of
-from batchlab.core.simulator.recorder import Recorder
+from batchlab.core.simulator.recorder import Lives, Recorder
 from batchlab.core.simulator.replica import NEVER, Replica
 from batchlab.core.simulator.requests import RequestState
 from batchlab.core.simulator.schedulers import continuous
@@ -36,7 +36,9 @@ each_server = pytest.mark.parametrize("server", SERVERS)
 
 def recorded_replica(scenario, batching, requests=40):
     replica = Replica(scenario, batching, scheduler_of(scenario, batching))
-    replica.state.observer = Recorder(requests, replica.timing, COMMAND_LIMITS, lambda done: None)
+    replica.state.observer = Recorder(
+        Lives(requests, replica.timing, lambda done: None), COMMAND_LIMITS
+    )
     return replica
 
 
