@@ -3,6 +3,7 @@
 After a change that is meant to move some, run `python -m tests.golden`, and read the file's diff.
 """
 
+import csv
 import io
 import json
 import os
@@ -50,13 +51,16 @@ _OF_A_REQUEST = (
 
 
 def printed(command):
-    """Each value by its path. JSON is taken apart, and other text is a line at a time."""
+    """Each value by its path. JSON and CSV are taken apart, and other text is a line at a time."""
     with (
         mock.patch.dict(os.environ, COLUMNS="110"),
         redirect_stdout(io.StringIO()) as out,
         redirect_stderr(io.StringIO()),
     ):
         assert main(shlex.split(command)) == 0
+    if "--csv" in command:
+        rows = enumerate(csv.DictReader(out.getvalue().splitlines()), 1)
+        return {f"row {n}/{column}": cell for n, row in rows for column, cell in row.items()}
     if "--json" not in command:
         return {f"line {n}": line for n, line in enumerate(out.getvalue().splitlines(), 1)}
     # Floats are cut to ten digits, since the order of a sum may change their last ones.

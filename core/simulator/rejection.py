@@ -28,7 +28,7 @@ class Gate:
         )
         function = function_of(scenario, batching)
         self._own_rule = next((own for of, own in OWN_REJECTIONS if of is function), None)
-        self._scenario = scenario
+        self._engine, self._chunk = ENGINES[scenario.engine].label, scenario.chunk
 
     def rejection(self, prompt_tokens: int, output_tokens: int) -> str:
         """The reason to turn such a request away, if there is one."""
@@ -36,7 +36,7 @@ class Gate:
         if self._memory.blocks_for(tokens - 1 + self._memory.drafts) > self._memory.most_blocks:
             return self._too_big()
         if self._longest and prompt_tokens + output_tokens - 1 > self._longest:
-            lifted = "prefill chunk" if self._longest == self._scenario.chunk else "token budget"
+            lifted = "prefill chunk" if self._longest == self._chunk else "token budget"
             return (
                 f"prompts may not be split, and its prompt and output exceed the {self._longest:,} "
                 f"tokens of a step (turn the {lifted} off)"
@@ -44,7 +44,7 @@ class Gate:
         return self._own_rule(tokens, self._most_tokens) if self._own_rule else ""
 
     def _too_big(self) -> str:
-        memory, engine = self._memory, ENGINES[self._scenario.engine].label
+        memory, engine = self._memory, self._engine
         if not memory.is_shared_equally:
             return f"it needs more KV blocks than there are (the pool has {memory.most_blocks:,})"
         return (

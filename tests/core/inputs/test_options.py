@@ -50,6 +50,7 @@ def test_the_range_is_enforced_and_both_its_ends_run(name):
     if option.kind == "whole":
         refusal(**{name: 4.5})
     needs = {"kv_tokens": {"block_size": 1}, "gpu_gb": {"kv_blocks": 100}}
+    needs["prefill_replicas"] = {"replicas": 64}
     for value in (option.low, option.high):
         scenario = Scenario(**needs.get(name, {}), **{name: value})
         assert getattr(scenario, name) == value

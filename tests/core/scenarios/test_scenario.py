@@ -44,6 +44,8 @@ def test_the_defaults():
         "link_gb_s": 300,
         "ttft_target": 2000,
         "tpot_target": 50,
+        **{"draft_tokens": 0, "acceptance": 0.7, "draft_cost": 0.05, "prefix_groups": 1},
+        **{"replicas": 1, "router": "round-robin", "prefill_replicas": 0},
         "gpu_gb": 80,
         "gpu_gb_s": 2000,
         "gpu_tflop_s": 312,
@@ -80,7 +82,8 @@ def test_a_trace_replaces_the_presets_traffic_and_keeps_its_server():
 def test_options_said_to_be_unused_change_nothing(scenario):
     assert "seed" in unused_options(scenario)
     for name in unused_options(scenario):
-        assert scenario.replace(**{name: 2}).traffic() == scenario.traffic()
+        other = {"acceptance": 1, "draft_cost": 1, "router": "prefix", "prefill_replicas": 0}
+        assert scenario.replace(**{name: other.get(name, 2)}).traffic() == scenario.traffic()
 
 
 def test_a_scenario_is_a_frozen_value():

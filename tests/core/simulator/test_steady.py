@@ -34,7 +34,10 @@ def assert_all_three_agree(scenario):
 
 
 def assert_the_same_runs(stepped, usual):
-    for slow, quick in zip(stepped.runs.values(), usual.runs.values(), strict=True):
+    replicas = (
+        [r for run in each.runs.values() for r in run.replicas] for each in (stepped, usual)
+    )
+    for slow, quick in zip(*replicas, strict=True):
         steps = range(slow.steps)
         assert all_tables(slow) == all_tables(quick)
         assert list(slow.usage(steps)) == list(quick.usage(steps))
@@ -113,6 +116,7 @@ def test_the_default_run_is_decided_by_the_function_that_the_page_shows():
         {"engine": "sglang"},
         {"prefix_caching": "yes", "shared_prefix": 32},
         {"scheduler": "shortest-job"},
+        {"draft_tokens": 2},
         {"scheduler": lambda step: BUILT_IN["first-come"](step)},
     ],
 )
