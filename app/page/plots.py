@@ -120,6 +120,11 @@ def _lane() -> _Canvas:
     canvas.boxes("count_padding", roles=padding, **hatched)
     step_lines = models.Segment(x0="x", x1="x", y0=SLOTS[0], y1=SLOTS[1], line_alpha=0.3)
     canvas.layer("step_lines", step_lines, "x", line_color="paper")
+    band_lines = models.Segment(x0="x", x1="x", y0="bottom", y1="top", line_alpha=0.3)
+    canvas.layer("band_lines", band_lines, "x", "bottom", "top", line_color="paper")
+    curve = {name: name for name in ("x0", "y0", "x1", "y1", "cx0", "cx1")}
+    transfer = models.Bezier(**curve, cy0="y0", cy1="y1", line_color=deep, line_width=2)
+    canvas.layer("transfers", transfer, *curve, "colour")
     canvas.boxes("marker", roles={"fill_color": "ink", "line_color": "ink"}, fill_alpha=0.2)
     dot = models.Scatter(x="x", y="y", line_color=None)
     canvas.layer("tokens", dot, "x", "y", fill_color="on-request", size="token")
@@ -134,6 +139,13 @@ def _lane() -> _Canvas:
         x_offset=3,  # At its start, so that it shows as soon as the playhead gets there.
         text_font_style="bold",
     )
+    for source, ink, ground in (("hits", "paper", "good"), ("misses", "danger", "paper")):
+        tag = models.Text(
+            x="x", y="y", text="text", text_font_size={"field": "size"}, text_font_style="bold",
+            anchor="center_left", x_offset=1, padding=(2, 1), border_radius=3,
+        )  # fmt: skip
+        roles = {"text_font": "font", "text_color": ink, "background_fill_color": ground}
+        canvas.layer(source, tag, "x", "y", "text", "size", **roles)
     canvas.text("notes", color="muted", anchor="center")
     canvas.boxes("waits", "colour", roles={}, fill_color=colour)
     for source, role in (
@@ -152,7 +164,7 @@ def _lane() -> _Canvas:
     canvas.layer("arrivals", arrival, "x", "y", "colour", line_color="muted", size="mark")
     eviction = models.Scatter(x="x", y="y", marker="x", line_width=3)
     canvas.layer("preemptions", eviction, "x", "y", line_color="danger", size="ring")
-    finish = models.Segment(x0="x", x1="x", y0=0, y1=100, line_width=1.5)
+    finish = models.Segment(x0="x", x1="x", y0=0, y1=1000, line_width=1.5)
     canvas.layer("finish", finish, "x", line_color="ink")
     canvas.boxes("lit", roles={"line_color": "ink"}, fill_color=None, line_width=2)
     return canvas

@@ -106,16 +106,18 @@ def _outdated_by(name: str, text: str | None, scenario: Scenario) -> Iterable[st
         # A preset shows what it was made to show: its own traffic, on its own slots.
         set_by_either = PRESETS[text].options | PRESETS[scenario.preset].options
         rivals = [RIVALS[option] for option in set_by_either if option in RIVALS]
-        of_the_traffic = (*SHAPE_OF_TRAFFIC, *_OF_A_TRACE, "listed", *_WINDOW, "step")
+        of_the_traffic = (*SHAPE_OF_TRAFFIC, *_OF_A_TRACE, "listed", *_WINDOW, "replica", "step")
         return (*set_by_either, *rivals, *of_the_traffic, "slots")
     if name == "engine" and text in ENGINES:
         return ENGINE_OPTIONS
     if name == "gpu":
         return GPU_FIGURES
     if name == "view":
-        return ("scene", "policy", "step", "sampler", "question", "challenge")
+        return ("scene", "policy", "replica", "step", "sampler", "question", "challenge")
     if name == "challenge":
-        return (*_WINDOW, "policy", "step")
+        return (*_WINDOW, "policy", "replica", "step")
+    if name == "replica":
+        return ("step",)
     if name == "trace":
         # A real run brings its own server, so what was said or fitted of another goes.
         is_real = scenario.trace and scenario.trace.is_measured
@@ -160,7 +162,7 @@ def _without_sides(query: Query, scenario: Scenario) -> Query:
     kept = {
         name: text
         for name, text in query.items()
-        if name not in ("a", "b", *_WINDOW, "step") and text != brought.get(name)
+        if name not in ("a", "b", *_WINDOW, "replica", "step") and text != brought.get(name)
     }
     by_hand = SIDE_OPTIONS if is_pinned(scenario) else ("slots",)
     lower = scenario.overrides("b").items()

@@ -35,6 +35,10 @@ class Drawing:
     def set(self, source: str, **columns: list[Any]) -> None:
         self._whole[source] = columns
 
+    def extend(self, source: str, **columns: Iterable[Any]) -> None:
+        for name, cells in columns.items():
+            self._whole.setdefault(source, {}).setdefault(name, []).extend(cells)
+
     def bars(self, source: str, bars: Iterable[tuple[float, float, float, float]]) -> None:
         """Boxes from left to right. Those that continue each other merge, and so paint sooner."""
         merged: list[list[float]] = []
@@ -44,8 +48,8 @@ class Drawing:
             elif top > bottom:
                 merged.append([left, right, bottom, top])
         if merged:
-            edges = map(list, zip(*merged, strict=True))
-            self._whole[source] = dict(zip(("left", "right", "bottom", "top"), edges, strict=True))
+            edges = zip(("left", "right", "bottom", "top"), zip(*merged, strict=True), strict=True)
+            self.extend(source, **dict(edges))
 
     def spot(
         self, left: float, right: float, bottom: float, top: float, **what: Unpack[Meaning]

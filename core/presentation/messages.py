@@ -95,6 +95,7 @@ class StepColumns(TypedDict):
     bound: list[int]  # An index into `BOUNDS`.
     held: list[int]
     filled: list[float]
+    replica: NotRequired[list[int]]
 
 
 class Label(TypedDict):
@@ -105,6 +106,12 @@ class Label(TypedDict):
     texts: list[str]
 
 
+class FleetLayout(TypedDict):
+    bands: list[tuple[float, float]]  # Each replica's bottom and top.
+    router: float  # The middle of its row.
+    height: float  # Times that of a timeline with one replica.
+
+
 class LanePlot(Plot):
     side: str
     floors: dict[str, float]  # Where the y axis starts, by which strips show: none, telling or all.
@@ -113,6 +120,8 @@ class LanePlot(Plot):
     steps: StepColumns
     step_length: float  # Of a step that only decodes, in the axis's unit.
     dots_in_a_step: int  # At most.
+    fleet: NotRequired[FleetLayout]
+    longest_name: NotRequired[str]  # Of a replica on either side. Both leave room for it.
 
 
 class OverviewPlot(Plot):
@@ -171,7 +180,8 @@ class Cue(TypedDict):
 
     at: float
     state: str
-    place: int  # Its slot, or in the queue its turn to be admitted.
+    place: int  # Its slot's row, or in the queue its turn to be admitted.
+    replica: NotRequired[int]  # Whose queue that is, if not the first's.
 
 
 class Guess(TypedDict):
@@ -192,7 +202,9 @@ class Part(TypedDict):
 
 
 class Script(TypedDict):
-    rows: list[tuple[float, float]]  # Each slot's bottom and top.
+    rows: list[tuple[float, float]]  # Each slot's bottom and top,
+    seats: list[str]  # and its name.
+    queues: list[tuple[float, float]]  # By replica.
     parts: list[Part]  # One for each actor.
 
 
@@ -261,6 +273,11 @@ class PoolPicture(TypedDict):
 class StepRange(TypedDict):
     index: int
     last: int
+
+
+class Choice(TypedDict):
+    value: int
+    name: str
 
 
 class Sentence(TypedDict):
@@ -397,6 +414,9 @@ class Picture(TypedDict, total=False):
     step: StepRange
     decisions: list[Sentence]
     listing: list[CodeLine]
+    replicas: list[Choice]  # These three are for a fleet.
+    replica: int
+    router: list[CodeLine]
     arithmetic: Arithmetic
     ragged: Ragged
     shapes: Shapes

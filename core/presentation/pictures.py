@@ -106,7 +106,7 @@ def _picture(
         case "explore":
             return explore(comparison, settings)
         case "batch":
-            return batch_picture(lower.run, settings.step)
+            return batch_picture(settings.replica_of(lower.run), settings.step)
         case "knee":
             return knee_picture(knee_now(scenario, settings.target), settings.target)
         case "inspect":

@@ -8,6 +8,7 @@ from batchlab.core.errors import OptionError, quoted
 from batchlab.core.inputs.option import Option, nearest
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.results.figures import FIGURES
+from batchlab.core.simulator.run import Run, Served
 
 VIEWS = {name: name.title() for name in ("compare", "lesson", "explore", "inspect", "lab", "quiz")}
 
@@ -44,6 +45,7 @@ class Settings:
     start: float | None = None
     end: float | None = None
     policy: str = "continuous"
+    replica: int = 0
     step: int | None = None
     sampler: str = "correct"
     question: str = "seeds"
@@ -55,6 +57,10 @@ class Settings:
     def side(self) -> int:
         """Which side Inspect shows: 0 is the upper and 1 the lower."""
         return int(self.policy in ("continuous", "b"))
+
+    def replica_of(self, run: Served) -> Run:
+        """The one that Inspect shows. The sides may differ in how many they have."""
+        return run.replicas[min(self.replica, len(run.replicas) - 1)]
 
 
 # fmt: off
@@ -75,7 +81,8 @@ _TABLE = (
     Option("measured", "Real run", "whole", 0,
            "1 takes the server from a trace's measured times, if it has any, and Compare shows "
            "them above their simulation.", high=1),
-    Option("axis", "Axis", "choice", Settings.axis, "The timelines' unit.",
+    Option("axis", "Axis", "choice", Settings.axis,
+           "The timelines' unit. Replicas share no steps, so with several it is always ms.",
            choices={"ms": "ms", "steps": "steps"}),
     Option("start", "Window start", "number", None, "Where the window starts, in the axis's unit.",
            high=10**13, default_from="0"),
@@ -84,6 +91,9 @@ _TABLE = (
     Option("policy", "Side", "choice", Settings.policy,
            "Whose step Inspect shows: static or a is the upper side, continuous or b the lower.",
            choices={"static": "Static", "continuous": "Continuous", "a": "Upper", "b": "Lower"}),
+    Option("replica", "Replica", "whole", Settings.replica,
+           "Whose steps Inspect shows where a side has several replicas, counting from 0.",
+           high=OPTIONS["replicas"].high - 1),
     Option("step", "Step", "whole", None, "Which step Inspect shows, counting from 0.",
            high=10**9, default_from="a telling one"),
     Option("sampler", "Sampler", "choice", Settings.sampler,

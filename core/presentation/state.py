@@ -34,6 +34,7 @@ from batchlab.core.scenarios.scenario import Scenario, cut_note, unused_options
 from batchlab.core.words import counted
 
 _TABLE = OPTIONS | SETTINGS
+_NO_STEP_AXIS = {"axis": "replicas share no steps"}
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class State:
             "faults": list(self.faults),
             "values": values,
             "shown": shown,
-            "disabled": unused_options(scenario),
+            "disabled": unused_options(scenario) | (_NO_STEP_AXIS if scenario.has_a_fleet else {}),
             "lower_only": lower_only(scenario),
             "departures": departures(self.query, scenario, self.layout == "measured"),
             "cut": cut_note(scenario),
@@ -263,6 +264,11 @@ def _state(asked: Query, host: _Host) -> State:
     else:
         options = {n: value_of(n, raw, own) for n, raw in chosen.items() if n in OPTIONS}
         scenario = Scenario(**options, trace=trace)
+    if settings.axis == "steps" and scenario.has_a_fleet:
+        stale = ("axis", "start", "end") if "axis" in query else ()  # That window is in steps.
+        query = {name: text for name, text in query.items() if name not in stale}
+        start, end = (float(query[edge]) if edge in query else None for edge in ("start", "end"))
+        settings = replace(settings, axis="ms", start=start, end=end)
     state = State(query, scenario, settings, exhibit, scene=scene, own=own)
     return _replayed(state) if is_replayed(query, scenario) else state
 

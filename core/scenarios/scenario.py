@@ -265,6 +265,10 @@ class Scenario:
             traffic = generate(self.requests, self.rate, *lengths, self.seed)
         return traffic.behind(self.shared_prefix, self.prefix_groups, self.seed)
 
+    @property
+    def has_a_fleet(self) -> bool:
+        return any(side.scenario.replicas > 1 for side in self.sides)
+
     def _listed(self) -> tuple[Listed, ...]:
         return read_listed(self.listed) if self.listed else PRESETS[self.preset].listed
 

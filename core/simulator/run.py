@@ -115,9 +115,18 @@ class Run(Served):
     def replicas(self) -> tuple["Run", ...]:
         return (self,)
 
+    @cached_property
+    def prefill_replicas(self) -> int:
+        """Of its fleet."""
+        return Setup(self.batching, self.batching, self.scenario).prefill_replicas
+
     @property
     def only_prefills(self) -> bool:
-        return self.index < Setup(self.batching, self.batching, self.scenario).prefill_replicas
+        return self.index < self.prefill_replicas
+
+    def goes_on(self, request: int) -> bool:
+        """Whether it leaves this replica for another, once it has its first token."""
+        return self.only_prefills and self.traffic.output_tokens[request] > 1
 
     @cached_property
     def window(self) -> Window:

@@ -5,7 +5,17 @@ import { resendConfigs } from "../controls/own_server.js";
 import { answerGiven, markRevealed } from "../teaching/lesson.js";
 import { recall, remember } from "./memory.js";
 
-const PER_VIEW = ["view", "scene", "policy", "step", "sampler", "question", "show", "play"];
+const PER_VIEW = [
+  "view",
+  "scene",
+  "policy",
+  "replica",
+  "step",
+  "sampler",
+  "question",
+  "show",
+  "play",
+];
 // Scenes and challenges bring their own options, so these views do not share the others'.
 const OWN_MEMORY = { lesson: "scene", lab: "lab" };
 const WRITE_EVERY_MS = 350; // Safari refuses more than 100 writes in 30 seconds.

@@ -8,6 +8,8 @@ export function thatFit(source, picture, scale) {
   const columns = picture.sources[source];
   if (!columns) return undefined;
   if (source === "names") return namesThatFit(columns, scale);
+  if (source === "hits" || source === "misses") return tagsThatFit(columns, scale);
+  if (source === "band_lines") return picture.step_length * scale.perX > 4 ? columns : undefined;
   if (source === "tokens" || source === "rejected")
     return hasRoomForDots(picture, scale) ? columns : undefined;
   if (source !== "step_lines") return columns;
@@ -42,6 +44,22 @@ function namesThatFit(columns, { perX, perY, size }) {
     // The start of a word still tells who it is, but the start of a number would mislead.
     return room < 2 || /^\d+$/.test(name) ? "" : `${letters.slice(0, room - 1).join("")}…`;
   });
+  return thoseLegible(columns, text, sizes);
+}
+
+/** "P2 hit", or else "P2", or else "2". @param {Columns} columns @param {Scale} scale */
+function tagsThatFit(columns, { perX, perY, size }) {
+  const sizes = columns.height.map((height) => Math.floor(Math.min(size, height * perY - 2)));
+  const text = columns.text.map((tag, row) => {
+    const [name] = tag.split(" ");
+    const fits = (each) => 0.58 * sizes[row] * each.length + 3 <= columns.room[row] * perX;
+    return [tag, name, name.slice(1)].find(fits);
+  });
+  return thoseLegible(columns, text, sizes);
+}
+
+/** @param {Columns} columns @param {(string | undefined)[]} text @param {number[]} sizes */
+function thoseLegible(columns, text, sizes) {
   const fits = (_, row) => sizes[row] >= 9 && text[row];
   const sized = { ...columns, text, size: sizes.map((px) => `${px}px`) };
   return Object.fromEntries(Object.entries(sized).map(([key, cells]) => [key, cells.filter(fits)]));

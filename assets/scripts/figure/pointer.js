@@ -20,7 +20,9 @@ export function wirePointer(app) {
     if (go) {
       // A tap has no hover before it, so it tells the story and only offers to go further.
       const hint = document.createElement(touching ? "button" : "small");
-      const what = go.step ? `inspect step ${go.step}` : "open this run";
+      const what = go.step
+        ? `inspect step ${go.step}${go.replica ? ` of replica ${go.replica}` : ""}`
+        : "open this run";
       hint.textContent = `${touching ? "Tap" : "Click"} to ${what}`;
       hint.onclick = () => follow(go);
       tip.append(hint);
@@ -46,8 +48,8 @@ export function wirePointer(app) {
   /** @param {Record<string, string>} go */
   function follow(go) {
     hide();
-    const { policy, step } = go;
-    app.client.change({ inspect: { step }, lab: { policy, step } }[app.view] ?? go);
+    const { view: _, ...here } = go;
+    app.client.change({ inspect: { step: go.step }, lab: here }[app.view] ?? go);
   }
 
   /** In playback, chips and words stand in front of the timeline, and a curtain hides its rest.

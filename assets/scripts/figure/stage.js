@@ -1,5 +1,6 @@
 // One figure in the page: it fits a picture to its host and the theme, and knows what lies where.
 import { dotSize, thatFit } from "./fitting.js";
+import { widthIn } from "./measure.js";
 import { Plot } from "./plot.js";
 
 /** @typedef {{box: number[], tip?: string, request?: number, go?: Record<string, string>}} Spot */
@@ -10,12 +11,19 @@ function stepSpot({ steps, side }, row) {
   const at = (field) => steps[field][row];
   const text = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
   const bound = ["memory", "compute", "overhead"][at("bound")];
+  const replica = steps.replica && String(at("replica"));
   const lines = [
-    `Step ${text(at("step"))}`,
+    `Step ${text(at("step"))}${replica ? ` of replica ${replica}` : ""}`,
     `Tokens: ${text(at("tokens"))}, in ${at("ms").toFixed(1)} ms, ${bound}-bound`,
     `KV blocks: ${text(at("held"))} held, ${text(at("filled"))} filled`,
   ];
-  return { tip: lines.join("\n"), go: { view: "inspect", policy: side, step: String(at("step")) } };
+  const go = {
+    view: "inspect",
+    policy: side,
+    ...(replica && { replica }),
+    step: String(at("step")),
+  };
+  return { tip: lines.join("\n"), go };
 }
 
 /** @param {any} grid A `Grid` of core/presentation/messages.py @returns {Spot[]} */
@@ -101,14 +109,19 @@ export class Stage extends EventTarget {
   /** What the host's size and styles ask of the figure. */
   #layout() {
     this.#measured ??= this.#measure();
-    const { size, width, hasAxis, headroom } = this.#measured;
+    const { size, font, width, hasAxis, headroom } = this.#measured;
     const isNarrow = width < 520;
     const hasStrips = this.#heights[0] < this.picture.floors?.none;
     const has = { peaks: hasStrips && !isNarrow, x: hasAxis };
+    // On a phone, a replica's job goes under its name.
+    const wrapped = (name) => (isNarrow ? name.replace(": ", "\n") : name);
+    const [name] = wrapped(this.picture.longest_name ?? "").split("\n");
+    const forNames = widthIn(name, `${size}px ${font}`) + size;
     return {
       size,
       has,
-      "left-border": Math.round((isNarrow && !hasStrips ? 4.2 : 5.8) * size),
+      wrapped,
+      "left-border": Math.round(Math.max(forNames, (isNarrow && !hasStrips ? 4.2 : 5.8) * size)),
       "right-border": has.peaks ? Math.round(6.3 * size) : 6,
       "top-border": 2 + Math.round(headroom * size),
     };
@@ -126,7 +139,7 @@ export class Stage extends EventTarget {
   draw() {
     if (!this.#plot || !this.picture) return;
     const { picture, scale } = this;
-    const { size, has, ...borders } = this.#layout();
+    const { size, has, wrapped, ...borders } = this.#layout();
     const marks = {
       token: dotSize(picture, scale),
       dot: 0.58 * size,
@@ -136,7 +149,8 @@ export class Stage extends EventTarget {
     const sizes = { ...borders, ...marks, font: scale.font, size: `${size}px` };
     if (this.#sizes !== JSON.stringify(sizes)) this.#plot.setRoles((role) => sizes[role]);
     this.#sizes = JSON.stringify(sizes);
-    const axes = { ...picture, y: { ...picture.y, range: this.#heights } };
+    const ticks = picture.y.ticks.map(([at, name]) => [at, picture.fleet ? wrapped(name) : name]);
+    const axes = { ...picture, y: { ...picture.y, ticks, range: this.#heights } };
     for (const name of ["x", "y", "peaks"].filter((axis) => picture[axis]))
       this.#plot.setAxis(name, axes[name], has[name]);
     const isCutOff = (columns) => columns?.top?.every((top) => top <= this.#heights[0]);
@@ -179,14 +193,17 @@ export class Stage extends EventTarget {
   spotsAt(event, reached) {
     if (!this.picture) return [];
     const { x, y, perX, perY } = this.locate(event);
-    const { steps } = this.picture;
+    const { steps, fleet } = this.picture;
     const spots = this.picture.spots.filter(({ box }) => box[0] <= reached);
     const distance = ({ box }) => Math.hypot((box[0] - x) / perX, (box[2] - y) / perY);
     const dots = spots.filter((spot) => spot.box[0] === spot.box[1] && distance(spot) < 24);
     const [dot] = dots.sort((a, b) => distance(a) - distance(b));
     if (dot && distance(dot) < 0.75 * this.#measured?.size) return [dot];
     const under = spots.filter(({ box: [l, r, b, t] }) => l <= x && x < r && b <= y && y <= t);
-    const row = steps?.left.findIndex((left, index) => left <= x && x < steps.right[index]);
+    const replica = fleet?.bands.findIndex(([bottom, top]) => bottom <= y && y <= top);
+    const row = steps?.left.findIndex(
+      (left, index) => left <= x && x < steps.right[index] && steps.replica?.[index] === replica,
+    );
     if (row >= 0) under.push(stepSpot(this.picture, row));
     return under.length || !dot ? under : [dot];
   }

@@ -27,9 +27,10 @@ export class Curtain {
   #prepare() {
     const { cast, playback } = this.#unready;
     this.#unready = null;
-    this.server.load(cast, playback.queue);
+    this.server.load(cast);
     this.layer.classList.toggle("with-cast", Boolean(cast));
-    this.waiting.style.top = `${100 * this.stage.down((playback.queue[0] + playback.queue[1]) / 2)}%`;
+    const y = this.stage.picture.fleet?.router ?? (playback.queue[0] + playback.queue[1]) / 2;
+    this.waiting.style.top = `${100 * this.stage.down(y)}%`;
   }
 
   /** @param {Moment} moment */

@@ -34,6 +34,7 @@ const DOING = { prefill: "reading", recomputing: "reading", generating: "writing
 function chatStatus(role) {
   if (role.state === "coming") return "not asked yet";
   if (isQueued(role)) return "waiting for a slot";
+  if (role.state === "crossing") return "moving to another replica";
   if (role.state === "padding") return "finished, but its slot is held";
   return role.state === "done" ? role.part.verdict : (DOING[role.state] ?? role.state);
 }
@@ -56,7 +57,7 @@ const chats =
         state: role?.state ?? "idle",
         colour: role?.actor.colour ?? "",
       });
-      setText(item, `slot ${slot}: ${doing}`);
+      setText(item, `${cast.scripts[column.dataset.chats].seats[slot]}: ${doing}`);
     }
   };
 

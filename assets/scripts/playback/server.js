@@ -5,6 +5,7 @@ import { isQueued, isSeated, rolesAt } from "./script.js";
 
 const GLIDE_MS = 70; // In this time a chip covers about two thirds of the way to its place.
 const LEAST_WORDS_EM = 15; // With less room ahead of the playhead, the words go behind it.
+const [ROUTER_EM, SEEN_COMING_EM] = [4.2, 5]; // Its width, and how far ahead it shows who is next.
 const [MOST_WORDS_EM, MOST_BEHIND_EM] = [34, 13];
 
 /** What a slot says in place of words, longest first. @param {import("./script.js").Role} [role] */
@@ -31,8 +32,8 @@ export class Server {
   }
 
   /** Makes and sizes the elements, for a new picture or a new frame.
-   * @param {any} cast @param {number[]} queue The bottom and top of its band */
-  load(cast, queue) {
+   * @param {any} cast */
+  load(cast) {
     const { layer, stage } = this;
     const rowAt = (band) => stage.pixelsOf([0, 0, ...band]);
     const middle = ({ y, height }) => y + height / 2;
@@ -42,7 +43,11 @@ export class Server {
     if (!cast) return;
     this.em = Math.min(1.2 * stage.scale.size, Math.max(9, 0.95 * rows[0].height));
     this.chipSize = Math.min(1.7 * this.em, Math.max(this.em, rows[0].height));
-    this.queueY = middle(rowAt(queue));
+    this.queueYs = cast.scripts[this.side].queues.map(rowAt).map(middle);
+    const { fleet } = stage.picture;
+    this.router = fleet && Object.assign(addTo(layer, "router"), { textContent: "router" });
+    this.routerY =
+      fleet && Math.min(rowAt([0, fleet.router]).y, stage.frame.height - this.chipSize / 2);
     layer.style.cssText = `font-size:${this.em}px;--chip:${this.chipSize}px`;
     this.font = `${this.em}px ${stage.scale.font}`;
     this.#seats = rows.map((row) => {
@@ -72,18 +77,22 @@ export class Server {
     const chipOf = (role) => this.#chips[roles.indexOf(role)];
     const seatedX = (chip) => Math.min(head + gap, width - chip.width);
 
-    const queue = roles.filter(isQueued).sort((a, b) => a.place - b.place);
-    const length = queue.reduce((sum, role) => sum + chipOf(role).width + gap / 2, 0);
-    const squeeze = Math.min(1, (width - this.chipSize / 2) / length);
-    let tail = Math.max(0, Math.min(head + gap, width - length));
     const places = new Map();
-    for (const role of queue) {
-      places.set(role, { x: tail, y: this.queueY, opacity: 1 });
-      tail += (chipOf(role).width + gap / 2) * squeeze;
+    let tail = 0;
+    for (const [replica, y] of this.queueYs.entries()) {
+      const queue = roles.filter((role) => isQueued(role) && role.replica === replica);
+      const length = queue.reduce((sum, role) => sum + chipOf(role).width + gap / 2, 0);
+      const squeeze = Math.min(1, (width - this.chipSize / 2) / length);
+      tail = Math.max(0, Math.min(head + gap, width - length));
+      for (const role of queue.sort((a, b) => a.place - b.place)) {
+        places.set(role, { x: tail, y, opacity: 1 });
+        tail += (chipOf(role).width + gap / 2) * squeeze;
+      }
     }
+    if (this.router) this.#travel(roles, places, at, chipOf);
     for (const role of roles) {
       const [chip, y] = [chipOf(role), this.#seats[role.place]?.y];
-      const coming = { x: tail + 5 * this.em, y: this.queueY, opacity: 0 };
+      const coming = { x: tail + 5 * this.em, y: this.queueYs[0], opacity: 0 };
       const seated = { x: seatedX(chip), y, opacity: 1 };
       const done = { x: head - 3 * this.em, y, opacity: 0 };
       const place = places.get(role) ?? { coming, done }[role.state] ?? seated;
@@ -101,6 +110,33 @@ export class Server {
       seat.element.dataset.actor = role ? roles.indexOf(role) : "";
       this.#write(seat, role, Math.min(most * this.em, (isBehind ? x : width - x) - this.em));
       seat.element.style.translate = `calc(${x}px - ${isBehind ? 100 : 0}%) calc(${seat.y}px - 50%)`;
+    }
+  }
+
+  /** Places those that are on their way: to the router, or from one replica to another.
+   * @param {import("./script.js").Role[]} roles @param {Map<any, object>} places
+   * @param {number} at @param {(role: any) => {width: number}} chipOf */
+  #travel(roles, places, at, chipOf) {
+    const { stage, em, routerY } = this;
+    const xOf = (time) => stage.across(time) * stage.frame.width;
+    const head = xOf(at);
+    this.router.style.translate = `calc(${Math.max(head, ROUTER_EM * em)}px - 100%) calc(${routerY}px - 50%)`;
+    let tail = Math.max(head, ROUTER_EM * em) + 0.4 * em;
+    const coming = roles.filter(({ state, next }) => state === "coming" && next);
+    for (const role of coming.sort((a, b) => a.next.at - b.next.at)) {
+      const ahead = xOf(role.next.at) - head;
+      const x = Math.max(tail, head + ahead);
+      places.set(role, { x, y: routerY, opacity: ahead < SEEN_COMING_EM * em ? 0.6 : 0 });
+      tail = x + chipOf(role).width + 0.2 * em;
+    }
+    for (const role of roles.filter(({ state }) => state === "crossing")) {
+      const [from, to] = [this.#seats[role.place].y, this.queueYs[role.next.replica]];
+      const share = (at - role.since) / (role.next.at - role.since);
+      places.set(role, {
+        x: head - chipOf(role).width / 2,
+        y: from + share * (to - from),
+        opacity: 1,
+      });
     }
   }
 

@@ -142,7 +142,8 @@ async function drawTimelines(app, sheet) {
   const strips = { none: [""], telling: ["", "telling"] }[main.dataset.strips];
   const hasKey = isShown(main.querySelector(".legend"));
   sheet.key(picture.key.filter(({ strip }) => hasKey && (strips?.includes(strip) ?? true)));
-  const pitch = (sheet.bottom - sheet.top) / lanes.length;
+  const tall = ({ picture }) => picture.fleet?.height ?? 1;
+  const pitch = (sheet.bottom - sheet.top) / lanes.reduce((sum, { stage }) => sum + tall(stage), 0);
   for (const { stage: shown, side, about } of lanes) {
     const title = drawIn(
       sheet.take(24),
@@ -156,7 +157,7 @@ async function drawTimelines(app, sheet) {
       { dx: 12, "font-size": 15, "font-weight": 400, fill: "var(--muted)" },
       about,
     );
-    await drawFigure(app, sheet, shown, pitch - 28, (stage) => {
+    await drawFigure(app, sheet, shown, pitch * tall(shown) - 28, (stage) => {
       placeLabels(stage);
       const curtain = new Curtain(stage, side);
       curtain.load(picture);

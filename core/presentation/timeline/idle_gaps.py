@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from batchlab.core.inputs.traffic import NS_PER_MS
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Served
 
 SPARSE_BELOW = 1 / 3  # The share of the time in which either server has a request.
 GAP_LENGTH = 0.3  # What is left of a gap, as a share of the average busy spell.
@@ -22,7 +22,7 @@ class IdleGaps:
     places: Sequence[float] = ()
 
     @classmethod
-    def of(cls, runs: Iterable[Run]) -> "IdleGaps":
+    def of(cls, runs: Iterable[Served]) -> "IdleGaps":
         spells = _busy_spells(runs)
         busy_ms = sum(end - start for start, end in spells)
         if not spells or busy_ms >= SPARSE_BELOW * spells[-1][1]:
@@ -49,7 +49,7 @@ class IdleGaps:
         return [(left, right) for left, right in gaps if left < end and right > start]
 
 
-def _busy_spells(runs: Iterable[Run]) -> list[Span]:
+def _busy_spells(runs: Iterable[Served]) -> list[Span]:
     lives = sorted(
         (arrival / NS_PER_MS, finish / NS_PER_MS)
         for run in runs

@@ -15,6 +15,9 @@ _ENTRIES = {
     "stalled": ("stalled: has a slot, but waits its turn", "stalled", ""),
     "count_stalled": ("stalled", "count-stalled", ""),
     "rejected": ("a draft that was guessed wrong, and thrown away", "rejected", ""),
+    "hits": ("shared prefix (P1, P2…) found in the cache", "hit", ""),
+    "misses": ("shared prefix (P1, P2…) read afresh, or most of it", "miss", ""),
+    "transfers": ("a KV cache goes to a decode replica", "transfer", ""),
     "padding": ("padding", "padding", ""),
     "count_padding": ("padding", "padding", ""),
     "idle": ("idle", "idle", ""),
@@ -38,8 +41,18 @@ def key_of(lanes: Lanes, figures: Iterable[LanePlot]) -> list[LaneKeyEntry]:
         for source, (name, look, strip) in _ENTRIES.items()
         if source in drawn
     ]
-    if not lanes.in_rows:
-        slots = max(track.run.scenario.slots for track in lanes.tracks)
+    fleets = [track for track in lanes.tracks if track.replicas[1:]]
+    slots = max(track.run.scenario.slots for track in lanes.tracks)
+    if fleets:
+        most = max(area.slots for area in lanes.areas.values())
+        notes = [f"slots stacked by state, up to {most:,} a replica"] * (not lanes.in_rows)
+        if any(lanes.areas[t].slots < t.run.scenario.slots for f in fleets for t in f.replicas):
+            notes.append("slots that are never used are left out")
+        if notes:
+            key.append(LaneKeyEntry(name=f"({'; '.join(notes)})", look="", strip=""))
+        strip = "telling" if lanes.telling else "all"
+        key.append(LaneKeyEntry(name="(strips show the highest replica)", look="", strip=strip))
+    elif not lanes.in_rows:
         used = f"; at most {lanes.rows.own_rows:,} of {slots:,} are used" * lanes.rows.is_folded
         key.append(LaneKeyEntry(name=f"(slots stacked by state{used})", look="", strip=""))
     return key

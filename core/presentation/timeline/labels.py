@@ -8,8 +8,8 @@ from batchlab.core import words
 from batchlab.core.presentation.messages import Label
 from batchlab.core.presentation.timeline import strips, tokens
 from batchlab.core.presentation.timeline.lanes import Lanes
-from batchlab.core.presentation.timeline.slots import SLOTS, Band
-from batchlab.core.presentation.timeline.track import Track, Window
+from batchlab.core.presentation.timeline.slots import Band
+from batchlab.core.presentation.timeline.track import Timeline, Track, Window
 from batchlab.core.results.sides import serve_alike
 
 MOST_LABELLED_ROWS = 12
@@ -36,15 +36,15 @@ _KINDS = {
 
 class _Place(NamedTuple):
     kind: str
-    track: Track
+    track: Timeline
     left: float
     right: float
     band: Band
 
 
-def labels_of(lanes: Lanes, shown: list[Track]) -> dict[Track, list[Label]]:
+def labels_of(lanes: Lanes, shown: list[Timeline]) -> dict[Timeline, list[Label]]:
     """Each kind is named once: at its first place that has room, or else at its widest."""
-    labels: dict[Track, list[Label]] = {track: [] for track in lanes.tracks}
+    labels: dict[Timeline, list[Label]] = {track: [] for track in lanes.tracks}
     start, end = lanes.window
     places = [
         place if start <= place.left and place.right <= end else _cut_to(lanes.window, place)
@@ -52,9 +52,9 @@ def labels_of(lanes: Lanes, shown: list[Track]) -> dict[Track, list[Label]]:
         for place in sorted(_places(lanes, track), key=attrgetter("left"))
         if place.left < end and place.right > start
     ]
-    paused = {track: _pause(lanes, track) for track in shown}
+    told = {t: [*filter(None, (_pause(lanes, t), _transfer(lanes, t, places)))] for t in shown}
     for kind, (share, texts) in _KINDS.items():
-        free = [p for p in places if p.kind == kind and not _overlaps(p, paused[p.track])]
+        free = [p for p in places if p.kind == kind and not _overlaps(p, told[p.track])]
         # That label lies on the bar, where a long name may be.
         if free and not (kind == "generating" and shown[0].run.traffic.names):
             place = max(free, key=lambda p: min(p.right - p.left, share * (end - start)))
@@ -62,13 +62,13 @@ def labels_of(lanes: Lanes, shown: list[Track]) -> dict[Track, list[Label]]:
                 texts = ["generating: each dot is a token", "generating"]
             labels[place.track].append(_label(kind, place.left, place.right, place.band, texts))
     upper = shown[0]
-    top_row = lanes.rows.bands(upper)[0]
+    top_row = next(iter(lanes.areas[upper.replicas[0]].rows), None)
     on_top = (p for p in places if p.track is upper and p.band == top_row)
     if first := next((place for place in on_top if place.kind == "prefill"), None):
         texts = ["prefill: reading the prompt", "prefill"]
         labels[upper].append(_label("prefill", first.left, first.right, first.band, texts))
     for track in shown:
-        labels[track] += filter(None, (paused[track], _finish(lanes, track, shown)))
+        labels[track] += filter(None, (*told[track], _finish(lanes, track, shown)))
     labels[upper] += _arrivals(lanes, upper)
     return labels
 
@@ -81,48 +81,73 @@ def _label(kind: str, left: float, right: float, band: Band, texts: list[str]) -
     return Label(kind=kind, box=(round(left, 3), round(right, 3), *band), texts=texts)
 
 
-def _overlaps(place: _Place, label: Label | None) -> bool:
-    if not label:
-        return False
-    left, right, bottom, top = label["box"]
-    return (
-        left < place.right and place.left < right and bottom < place.band[1] and place.band[0] < top
-    )
+def _overlaps(place: _Place, labels: list[Label]) -> bool:
+    for label in labels:
+        left, right, bottom, top = label["box"]
+        is_level = bottom < place.band[1] and place.band[0] < top
+        if is_level and left < place.right and place.left < right:
+            return True
+    return False
 
 
-def _places(lanes: Lanes, track: Track) -> Iterator[_Place]:
-    for wait in lanes.waits.get(track, []):
-        yield _Place("queue", track, wait.start, wait.end, strips.QUEUE)
-    if not lanes.in_rows or lanes.rows.own_rows > MOST_LABELLED_ROWS:
-        return
-    rows = lanes.rows.bands(track)
+def _places(lanes: Lanes, track: Timeline) -> Iterator[_Place]:
+    count = sum(len(lanes.areas[replica].rows) for replica in track.replicas)
+    is_roomy = lanes.in_rows and max(count, lanes.rows.own_rows) <= MOST_LABELLED_ROWS
+    for replica in track.replicas:
+        for wait in lanes.waits.get(replica, []):
+            yield _Place("queue", track, wait.start, wait.end, lanes.areas[replica].queue)
+        if is_roomy:
+            yield from _in_slots(lanes, track, replica)
+
+
+def _in_slots(lanes: Lanes, track: Timeline, replica: Track) -> Iterator[_Place]:
+    rows = lanes.areas[replica].rows
     free_from = [0.0] * len(rows)
-    for stay, phases in lanes.phases[track].items():
+    for stay, phases in lanes.phases[replica].items():
         row = rows[stay.slot]
-        yield _Place("idle", track, free_from[stay.slot], track.left(stay.admitted), row)
-        free_from[stay.slot] = track.right_of(stay.admitted, stay.released)
+        yield _Place("idle", track, free_from[stay.slot], replica.left(stay.admitted), row)
+        free_from[stay.slot] = replica.right_of(stay.admitted, stay.released)
         for state, first, end in phases:
-            yield _Place(state, track, track.left(first), track.right(end - 1), row)
+            yield _Place(state, track, replica.left(first), replica.right(end - 1), row)
     for row, since in zip(rows, free_from, strict=True):
         yield _Place("idle", track, since, track.length, row)
 
 
-def _pause(lanes: Lanes, track: Track) -> Label | None:
-    if not (pause := tokens.unusual_pause(track, lanes.dots[track])):
+def _pause(lanes: Lanes, track: Timeline) -> Label | None:
+    if not (pause := tokens.unusual_pause(lanes.dots[track])):
         return None
-    rows, length = lanes.rows.bands(track), words.duration(pause.ms)
-    (left, _), (right, _) = (tokens.dot_of(track, t, rows) for t in (pause.before, pause.after))
-    evicted = (stay for stay in lanes.stays[track] if stay.preempted)
-    if any(
-        s.request == pause.request and pause.before.step < s.left <= pause.after.step
-        for s in evicted
-    ):
-        texts = [f"{track.run.traffic.name(pause.request)} is preempted: a {length} pause"]
-        return _label("pause", left, right, strips.QUEUE, [*texts, f"{length} pause"])
-    return _label("pause", left, right, rows[pause.before.slot], [f"{length} pause"])
+    request, before, after, ms = pause
+    area, texts = lanes.areas[after.track], [f"{words.duration(ms)} pause"]
+    (left, _), (right, _) = (tokens.dot_of(token, lanes.areas) for token in (before, after))
+    evicted = (s for s in lanes.stays[after.track] if s.preempted and s.request == request)
+    if before.track is not after.track:
+        why = "changes replica"
+    elif any(before.step < stay.left <= after.step for stay in evicted):
+        why = "is preempted"
+    else:
+        return _label("pause", left, right, area.rows[before.slot], texts)
+    texts.insert(0, f"{track.run.traffic.name(request)} {why}: a {texts[0]}")
+    return _label("pause", left, right, area.queue, texts)
 
 
-def _finish(lanes: Lanes, track: Track, shown: list[Track]) -> Label | None:
+def _transfer(lanes: Lanes, track: Timeline, places: list[_Place]) -> Label | None:
+    """The longest that has some room, in the slot that it leaves empty."""
+    if not lanes.crossings[track]:
+        return None
+    enough = 0.15 * (lanes.window.end - lanes.window.start)
+    room = {
+        (p.left, p.band): p.right - p.left for p in places if p.kind == "idle" and p.track is track
+    }
+    _, ms, left, row = max(
+        (min(enough, room.get((left, row), 0)), ms, left, row)
+        for _, ms, left, row, _, _ in lanes.crossings[track]
+    )
+    time = words.duration(ms)
+    texts = [f"its KV cache crosses in {time}", f"crosses in {time}", time]
+    return _label("transfer", left, left + room.get((left, row), 0), row, texts)
+
+
+def _finish(lanes: Lanes, track: Timeline, shown: list[Timeline]) -> Label | None:
     """In the space that the quicker side leaves empty."""
     last, (start, end) = max(shown, key=lambda each: each.length), lanes.window
     if not start < track.length < last.length <= end or not serve_alike((track.side, last.side)):
@@ -130,10 +155,10 @@ def _finish(lanes: Lanes, track: Track, shown: list[Track]) -> Label | None:
     lead = last.length - track.length
     sooner = words.counted(round(lead), "step") if track.in_steps else words.duration(lead)
     texts = [f"all done, {sooner} sooner", f"{sooner} sooner", "all done"]
-    return _label("finish", track.length, last.length, SLOTS, texts)
+    return _label("finish", track.length, last.length, lanes.slots_band(track), texts)
 
 
-def _arrivals(lanes: Lanes, track: Track) -> list[Label]:
+def _arrivals(lanes: Lanes, track: Timeline) -> list[Label]:
     start, end = lanes.window
     if not track.arrivals or not start <= track.arrivals[-1] < end:
         return []

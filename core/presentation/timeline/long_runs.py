@@ -8,7 +8,7 @@ from batchlab.core.presentation.charts.chart import SIDE_SERIES, Chart, Scale, t
 from batchlab.core.presentation.drawing import time_ticks
 from batchlab.core.presentation.messages import Changes, Charts, OverviewPlot
 from batchlab.core.presentation.settings import SETTINGS, Settings
-from batchlab.core.presentation.timeline.track import Track, Window
+from batchlab.core.presentation.timeline.track import Timeline, Window
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.results.metrics import distributions
 
@@ -25,11 +25,11 @@ _DISTRIBUTIONS = {
 }
 
 
-def whole_length(tracks: list[Track]) -> float:
+def whole_length(tracks: list[Timeline]) -> float:
     return max(tracks[0].step_length, *(track.length for track in tracks))
 
 
-def choose_window(tracks: list[Track], settings: Settings) -> Window:
+def choose_window(tracks: list[Timeline], settings: Settings) -> Window:
     whole, track = whole_length(tracks), tracks[-1]
     start = track.gaps.place(settings.start or 0)
     if settings.end is not None and (end := track.gaps.place(settings.end)) > start:
@@ -44,13 +44,13 @@ def choose_window(tracks: list[Track], settings: Settings) -> Window:
     return Window(start, start + length)
 
 
-def needs_overview(tracks: list[Track], window: Window) -> bool:
+def needs_overview(tracks: list[Timeline], window: Window) -> bool:
     whole = whole_length(tracks)
     is_cut = bool(tracks[0].gaps.places)  # Then only the overview shows the true spacing.
     return is_cut or window != (0, whole) or whole > FEW_STEPS * tracks[0].step_length
 
 
-def overview(tracks: list[Track], shown: Window, is_moved: bool) -> OverviewPlot:
+def overview(tracks: list[Timeline], shown: Window, is_moved: bool) -> OverviewPlot:
     """In true time, as a link's `start` and `end` are, even where the timelines cut gaps short."""
     gaps, unit = tracks[0].gaps, tracks[0].unit
     whole, window = gaps.time_ms(whole_length(tracks)), Window(*map(gaps.time_ms, shown))
@@ -71,7 +71,7 @@ def overview(tracks: list[Track], shown: Window, is_moved: bool) -> OverviewPlot
     }
 
 
-def _unfinished(track: Track, whole: float) -> list[tuple[float, int]]:
+def _unfinished(track: Timeline, whole: float) -> list[tuple[float, int]]:
     """The most in each stretch of the overview, so that no short burst falls between two points."""
     width, gaps = whole / OVERVIEW_POINTS, track.gaps
     most = [track.unfinished(gaps.place(n * width)) for n in range(OVERVIEW_POINTS + 1)]
@@ -81,7 +81,7 @@ def _unfinished(track: Track, whole: float) -> list[tuple[float, int]]:
     return [(n * width, count) for n, count in enumerate(most)]
 
 
-def _whole_run(tracks: list[Track]) -> Changes:
+def _whole_run(tracks: list[Timeline]) -> Changes:
     """The changes that show all of it."""
     whole = whole_length(tracks)
     opens_whole = choose_window(tracks, Settings()) == (0, whole)
@@ -89,9 +89,12 @@ def _whole_run(tracks: list[Track]) -> Changes:
     return {"start": None, "end": None if opens_whole else end}
 
 
-def _on_the_other_axis(tracks: list[Track], window: Window) -> Changes:
+def _on_the_other_axis(tracks: list[Timeline], window: Window) -> Changes:
     """The same steps of the lower side, or of the upper where the lower has finished."""
-    track = next((each for each in reversed(tracks) if each.length >= window.end - 1e-3), None)
+    if any(each.replicas[1:] for each in tracks):  # Then there is no other axis.
+        return {}
+    lasting = (each for each in reversed(tracks) if each.length >= window.end - 1e-3)
+    track = next((each.replicas[0] for each in lasting), None)
     if not track or window == (0, whole_length(tracks)):
         return {"start": None, "end": str(SETTINGS["end"].high)}
     steps = track.steps_in(window)

@@ -50,16 +50,26 @@ def middle_of(band: Band) -> float:
     return round(sum(band) / 2, 2)
 
 
-def draw_rows(drawing: Drawing, track: Track, stays: Stays, window: Window, shared: Rows) -> Ticks:
-    rows, slots = shared.bands(track), track.run.scenario.slots
-    count = len(rows)
+def draw_rows(
+    drawing: Drawing, track: Track, stays: Stays, window: Window, rows: list[Band]
+) -> None:
     for row in rows:
         drawing.box("idle", 0, track.length, *row)
     for stay, phases in stays.items():
         _draw_stay(drawing, track, stay, phases, window, rows[stay.slot])
+
+
+def step_edges(track: Track, window: Window) -> list[float]:
     steps = track.steps_in(window)
-    if 0 < len(steps) <= MOST_STEP_LINES:
-        drawing.set("step_lines", x=[track.right(step) for step in steps])
+    return [track.right(step) for step in steps] if len(steps) <= MOST_STEP_LINES else []
+
+
+def name_rows(drawing: Drawing, track: Track, window: Window, shared: Rows) -> Ticks:
+    """Where a side has one replica, the axis names its slots."""
+    rows, slots = shared.bands(track), track.run.scenario.slots
+    count = len(rows)
+    if edges := step_edges(track, window):
+        drawing.set("step_lines", x=edges)
     every = next(n for n in (1, 2, 4, 8) if shared.own_rows <= (6 - shared.is_folded) * n)
     ticks = [(middle_of(rows[slot]), f"slot {slot}") for slot in range(0, count, every)]
     if slots == count:
@@ -71,11 +81,12 @@ def draw_rows(drawing: Drawing, track: Track, stays: Stays, window: Window, shar
     return ticks
 
 
-def draw_counts(drawing: Drawing, track: Track, columns: list[Column], shared: Rows) -> Ticks:
-    band, slots = SLOTS, min(track.run.scenario.slots, shared.own_rows)
-    unit = (band[1] - band[0]) / shared.own_rows
-    top = band[0] + slots * unit
-    drawing.box("idle", 0, track.length, band[0], top)
+def draw_counts(
+    drawing: Drawing, track: Track, columns: list[Column], band: Band, slots: int
+) -> None:
+    """So many slots fill the band."""
+    unit = (band[1] - band[0]) / slots
+    drawing.box("idle", 0, track.length, *band)
     stacks = []
     for column in columns:
         stretch = track.stretch_of((column.first + column.last) // 2)
@@ -84,8 +95,11 @@ def draw_counts(drawing: Drawing, track: Track, columns: list[Column], shared: R
     for layer, state in enumerate(("generating", "prefill", "stalled", "padding")):
         bars = ((c.left, c.right, levels[layer], levels[layer + 1]) for c, levels in stacks)
         drawing.bars(f"count_{state}", bars)
-    at_top = (max(band[0] + 3, top - 4), words.counted(slots, "slot"))
-    return [(band[0] + 3, "0"), at_top] if top - band[0] > 18 else [at_top]
+
+
+def name_counts(band: Band, slots: int) -> Ticks:
+    at_top = (max(band[0] + 3, band[1] - 4), words.counted(slots, "slot"))
+    return [(band[0] + 3, "0"), at_top] if band[1] - band[0] > 18 else [at_top]
 
 
 def _draw_stay(
@@ -112,8 +126,10 @@ def _draw_stay(
         # The cross stands between two steps, and all of it belongs to the one that evicts.
         tip = f"Step {stay.left:,}\n{name} is preempted"
         go: Changes = {"view": "inspect", "policy": track.side.key, "step": str(stay.left)}
+        if track.run is not track.side.run:
+            go = {**go, "replica": str(track.run.index)}
         drawing.spot(right, right, middle, middle, tip=tip, go=go)
-    else:
+    elif not track.run.goes_on(stay.request):
         meaning["answer_end"] = right
     drawing.spot(left, track.right_of(stay.admitted, stay.released), bottom, top, **meaning)
     if height >= LEAST_NAMED_HEIGHT:

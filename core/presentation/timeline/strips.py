@@ -7,7 +7,7 @@ from batchlab.core.presentation.drawing import Drawing, colour_of
 from batchlab.core.presentation.messages import BOUNDS
 from batchlab.core.presentation.timeline.samples import Sample
 from batchlab.core.presentation.timeline.slots import Band
-from batchlab.core.presentation.timeline.track import Track, Window
+from batchlab.core.presentation.timeline.track import Timeline, Track, Window
 from batchlab.core.simulator.records import Stay
 
 MOST_NAMED_WAITS = 40
@@ -24,7 +24,7 @@ class Wait(NamedTuple):
 
 
 def draw_step_times(
-    drawing: Drawing, track: Track, samples: list[Sample], band: Band, top_ms: float
+    drawing: Drawing, track: Timeline, samples: list[Sample], band: Band, top_ms: float
 ) -> None:
     for bound in BOUNDS:
         bars = [(s.left, s.right, s.ms) for s in samples if s.bound == bound]
@@ -34,7 +34,7 @@ def draw_step_times(
 
 
 def draw_memory(
-    drawing: Drawing, track: Track, samples: list[Sample], band: Band, top_blocks: float
+    drawing: Drawing, track: Timeline, samples: list[Sample], band: Band, top_blocks: float
 ) -> None:
     _draw_bars(drawing, "held", [(s.left, s.right, s.held) for s in samples], band, top_blocks)
     _draw_bars(drawing, "filled", [(s.left, s.right, s.filled) for s in samples], band, top_blocks)
@@ -75,10 +75,10 @@ def stacked(waits: list[Wait]) -> list[int]:
     return levels
 
 
-def draw_waits(drawing: Drawing, waits: list[Wait], levels: int) -> None:
-    pitch = (QUEUE[1] - QUEUE[0]) / max(levels, 4)
+def draw_waits(drawing: Drawing, waits: list[Wait], levels: int, band: Band) -> None:
+    pitch = (band[1] - band[0]) / max(levels, 4)
     for wait, level in zip(waits, stacked(waits), strict=True):
-        bottom = round(QUEUE[0] + level * pitch, 2)
+        bottom = round(band[0] + level * pitch, 2)
         box = (wait.start, wait.end, bottom, round(bottom + 0.75 * pitch, 2))
         drawing.box("waits", *box, colour=colour_of(wait.request))
         drawing.spot(*box, request=wait.request)
@@ -90,13 +90,15 @@ def queue_lengths(track: Track, window: Window, points: int = 240) -> list[int]:
     return [counters.waiting for counters in track.counters(middles)]
 
 
-def draw_queue_length(drawing: Drawing, lengths: list[int], window: Window, longest: int) -> None:
+def draw_queue_length(
+    drawing: Drawing, lengths: list[int], window: Window, longest: int, band: Band
+) -> None:
     width = (window.end - window.start) / len(lengths)
     edges = [round(window.start + n * width, 3) for n in range(len(lengths) + 1)]
-    _draw_bars(drawing, "queue", list(zip(edges, edges[1:], lengths, strict=False)), QUEUE, longest)
+    _draw_bars(drawing, "queue", list(zip(edges, edges[1:], lengths, strict=False)), band, longest)
 
 
-def draw_arrivals(drawing: Drawing, track: Track, window: Window) -> None:
+def draw_arrivals(drawing: Drawing, track: Timeline, window: Window) -> None:
     seen = [(at, r) for r, at in track.arrival.items() if window.start <= at <= window.end]
     if len(seen) > MOST_ARRIVAL_MARKS:
         width = (window.end - window.start) / MOST_ARRIVAL_MARKS

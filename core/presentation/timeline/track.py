@@ -1,6 +1,7 @@
 """One side's run laid along the timeline's axis, in milliseconds or in steps."""
 
 import math
+from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.timeline.idle_gaps import IdleGaps
 from batchlab.core.results.sides import Side
 from batchlab.core.simulator.records import Stretch
+from batchlab.core.simulator.run import Fleet, Run, Served
 from batchlab.core.simulator.timing import Load
 
 
@@ -41,22 +43,123 @@ class Counters(NamedTuple):
     is_running: bool  # Whether a step is under way.
 
 
-class Track:
-    def __init__(self, side: Side, unit: str, gaps: IdleGaps | None = None) -> None:
+Visits = list[tuple[int, int, int]]  # Each a request, and when it comes and goes, in ns.
+
+
+class Timeline(ABC):
+    """What goes by request. Steps belong to its `replicas`."""
+
+    run: Served
+
+    def __init__(self, side: Side, unit: str, gaps: IdleGaps | None, visits: Visits | None) -> None:
         self.side, self.unit, self.in_steps = side, unit, unit == "steps"
-        self.gaps = gaps or IdleGaps()
-        self.run = run = side.run
+        self.gaps, run = gaps or IdleGaps(), self.run
         # A step that only reads the weights. No step is shorter.
         self.shortest_step_ms = run.timing.step_ns(Load(0, 0, 0, 0)) / NS_PER_MS
         self.step_length = 1 if self.in_steps else self.shortest_step_ms
-        self.served = [r for r in range(len(run.traffic)) if r not in run.rejected]
-        self.length: float = run.steps if self.in_steps else self.place(run.duration_ns)
-        self.arrival = {r: self.place(run.sent_ns[r]) for r in self.served}
-        self.finish = {r: self.place(run.finish_ns[r] or 0) for r in self.served}
+        self.length: float = run.steps if self.in_steps else self.place(side.run.duration_ns)
+        if visits is None:
+            self.served = [r for r in range(len(run.traffic)) if r not in run.rejected]
+            self.arrival = {r: self.place(run.sent_ns[r]) for r in self.served}
+            self.finish = {r: self.place(run.finish_ns[r] or 0) for r in self.served}
+        else:
+            self.served = [request for request, _, _ in visits]
+            self.arrival = {request: self.place(comes_ns) for request, comes_ns, _ in visits}
+            self.finish = {request: self.place(goes_ns) for request, _, goes_ns in visits}
         self.arrivals = sorted(self.arrival.values())
         by_finish = sorted(self.served, key=self.finish.__getitem__)
         self.finishes = [self.finish[r] for r in by_finish]
         self._latency_sums = [0.0, *accumulate(self.finish[r] - self.arrival[r] for r in by_finish)]
+
+    @property
+    @abstractmethod
+    def replicas(self) -> Sequence["Track"]: ...
+
+    @abstractmethod
+    def counters(self, places: Iterable[float]) -> Iterator[Counters]:
+        """The state of things as the playhead reaches each of these places, which must ascend."""
+
+    def place(self, time_ns: int) -> float:
+        return self.gaps.place(time_ns / NS_PER_MS)
+
+    def span_text(self, length: float | None) -> str:
+        if self.in_steps and length is not None:
+            return f"{words.number(length)} steps"
+        return words.duration(length)
+
+    def mean_since_arrival(self, times_ns: Sequence[int | None]) -> float | None:
+        spans = [self.place(times_ns[r] or 0) - self.arrival[r] for r in self.served]
+        return sum(spans) / len(spans) if spans else None
+
+    def unfinished(self, at: float) -> int:
+        return bisect_right(self.arrivals, at) - bisect_right(self.finishes, at)
+
+    @cached_property
+    def most_unfinished(self) -> int:
+        return max(map(self.unfinished, self.arrivals), default=0)
+
+
+class FleetTrack(Timeline):
+    """It is always in ms, since replicas share no steps."""
+
+    run: Fleet
+
+    def __init__(self, side: Side, fleet: Fleet, gaps: IdleGaps | None = None) -> None:
+        self.run = fleet
+        super().__init__(side, "ms", gaps, None)
+        visits = enumerate(visits_of(fleet))
+        self._replicas = [Track(side, "ms", gaps, index, each) for index, each in visits]
+
+    @property
+    def replicas(self) -> Sequence["Track"]:
+        return self._replicas
+
+    def counters(self, places: Iterable[float]) -> Iterator[Counters]:
+        places = list(places)
+        of_each = (track.counters(places) for track in self._replicas)
+        for at, *each in zip(places, *of_each, strict=True):
+            steps, _, waiting, tokens, shares, _, running = zip(*each, strict=True)
+            done = bisect_right(self.finishes, at)
+            share = None if shares[0] is None else sum(shares) / len(shares)
+            latency = self._latency_sums[done] / done if done else None
+            yield Counters(
+                sum(steps), done, sum(waiting), sum(tokens), share, latency, any(running)
+            )
+
+
+def visits_of(fleet: Fleet) -> list[Visits]:
+    """By replica. A request that is on its way from one to another is on neither."""
+    visits: list[Visits] = [[] for _ in fleet.runs]
+    left_ns = {}
+    for request, _, target, start_ns, end_ns in fleet.transfers:
+        visits[target].append((request, end_ns, fleet.finish_ns[request] or 0))
+        left_ns[request] = start_ns
+    for request, replica in enumerate(fleet.replica_of):
+        if replica is not None:
+            goes_ns = left_ns.get(request, fleet.finish_ns[request] or 0)
+            visits[replica].append((request, fleet.sent_ns[request], goes_ns))
+    return visits
+
+
+class Track(Timeline):
+    """One replica's steps. With `visits`, it knows only the requests that came to that replica."""
+
+    run: Run
+
+    def __init__(
+        self,
+        side: Side,
+        unit: str,
+        gaps: IdleGaps | None = None,
+        replica: int = 0,
+        visits: Visits | None = None,
+    ) -> None:
+        self.run = side.run.replicas[replica]
+        super().__init__(side, unit, gaps, visits)
+
+    @property
+    def replicas(self) -> Sequence["Track"]:
+        return (self,)
 
     @property
     def longest_step_ms(self) -> float:
@@ -108,24 +211,7 @@ class Track:
     def stretch_of(self, step: int) -> Stretch:
         return self.run.stretches[self.run.stretch_index(step)]
 
-    def span_text(self, length: float | None) -> str:
-        if self.in_steps and length is not None:
-            return f"{words.number(length)} steps"
-        return words.duration(length)
-
-    def mean_since_arrival(self, times_ns: Sequence[int | None]) -> float | None:
-        spans = [self.place(times_ns[r] or 0) - self.arrival[r] for r in self.served]
-        return sum(spans) / len(spans) if spans else None
-
-    def unfinished(self, at: float) -> int:
-        return bisect_right(self.arrivals, at) - bisect_right(self.finishes, at)
-
-    @cached_property
-    def most_unfinished(self) -> int:
-        return max(map(self.unfinished, self.arrivals), default=0)
-
     def counters(self, places: Iterable[float]) -> Iterator[Counters]:
-        """The state of things as the playhead reaches each of these places, which must ascend."""
         run, slots = self.run, self.run.scenario.slots
         stretch: Stretch | None = None
         for at in places:
@@ -145,6 +231,8 @@ class Track:
                     waiting -= busy + stretch.stalled
                     tokens += (steps - stretch.step) * stretch.decodes
                     busy_ns = (now_ns - stretch.start_ns) * busy
+            elif not self.in_steps:  # Other replicas may still be at work.
+                now_ns = min(self._time_ns(at), self.side.run.duration_ns)
             tokens += self._decoded_before[index]
             utilization = (
                 (busy_ns + self._busy_ns_before[index]) / now_ns / slots if now_ns else None

@@ -7,7 +7,7 @@ from batchlab.core.presentation.timeline.cast import cast_of
 from batchlab.core.presentation.timeline.lanes import Lanes
 from batchlab.core.presentation.timeline.long_runs import whole_length
 from batchlab.core.presentation.timeline.playback import playback
-from batchlab.core.presentation.timeline.track import Track, Window
+from batchlab.core.presentation.timeline.track import Timeline, Window
 from batchlab.core.presentation.views.compare import tracks_of
 from batchlab.core.results.comparison import Comparison
 
@@ -39,5 +39,5 @@ def chats(comparison: Comparison) -> Picture:
     }
 
 
-def _blank_ms(track: Track, request: int) -> float:
+def _blank_ms(track: Timeline, request: int) -> float:
     return track.place(track.run.first_token_ns[request] or 0) - track.arrival[request]

@@ -24,12 +24,15 @@ from batchlab.core.presentation.timeline.key import key_of
 from batchlab.core.presentation.timeline.labels import labels_of
 from batchlab.core.presentation.timeline.lanes import Lanes
 from batchlab.core.presentation.timeline.playback import playback
-from batchlab.core.presentation.timeline.track import Track, Window
+from batchlab.core.presentation.timeline.prefixes import Prefixes
+from batchlab.core.presentation.timeline.track import FleetTrack, Timeline, Track, Window
+from batchlab.core.presentation.timeline.transfers import transfers_of
 from batchlab.core.presentation.views.head_to_head import rows_of, telling_rows
 from batchlab.core.presentation.views.listing import loop_of
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.results.headlines import headline_about
 from batchlab.core.results.sides import Side
+from batchlab.core.simulator.run import Fleet
 
 MOST_TABLE_ROWS = 40
 STEPS_IN_CLOSE_UP = 100  # Each way.
@@ -42,12 +45,17 @@ def timelines(
     marked: tuple[Side, int] | None = None,
     is_still: bool = False,
 ) -> Picture:
-    """`marked` is a side, and a step of its run to point out."""
+    """`marked` is a side, and a step to point out, of the replica that the settings choose."""
     tracks, sides = kept(tracks_of, comparison, settings.axis), comparison.sides
     window = long_runs.choose_window(tracks, settings)
-    lanes = Lanes(tracks, window, exhibit.strips, is_still)
+    lanes = Lanes(tracks, window, exhibit.strips, is_still, kept(_prefixes, comparison))
     shown = tracks[:1] if exhibit.upper_only else tracks
-    drawn = [lanes.draw(t, marked[1] if marked and marked[0] is t.side else None) for t in tracks]
+    drawn = [
+        lanes.draw(t, marked[1], settings.replica_of(t.run).index)
+        if marked and marked[0] is t.side
+        else lanes.draw(t)
+        for t in tracks
+    ]
     for lane, labels in zip(drawn, labels_of(lanes, shown).values(), strict=True):
         lane["labels"] = labels
     charts: Charts = dict(zip(SIDE_NAMES, drawn, strict=True))
@@ -87,7 +95,7 @@ def _for_a_closer_look(lanes: Lanes, drawn: list[LanePlot]) -> Picture:
     return {
         "playback": playback(lanes, has_cast=bool(cast)),
         "cast": cast,
-        "stories": {request: _story(lanes.tracks, request) for request in sorted(pointed)},
+        "stories": {request: _story(lanes, request) for request in sorted(pointed)},
         "requests": _request_table(lanes.tracks, seen),
     }
 
@@ -97,17 +105,30 @@ def close_up(comparison: Comparison, settings: Settings, at: float) -> Playback:
     tracks = kept(tracks_of, comparison, settings.axis)
     start, end = long_runs.choose_window(tracks, settings)
     for track in tracks:
-        step = track.steps_ended_by(at)
-        if step >= STEPS_IN_CLOSE_UP:
-            start = max(start, track.left(step - STEPS_IN_CLOSE_UP))
-        if step + STEPS_IN_CLOSE_UP < track.run.steps:
-            end = min(end, track.right(step + STEPS_IN_CLOSE_UP))
+        around = max(1, STEPS_IN_CLOSE_UP // len(track.replicas))
+        for replica in track.replicas:
+            step = replica.steps_ended_by(at)
+            if step >= around:
+                start = max(start, replica.left(step - around))
+            if step + around < replica.run.steps:
+                end = min(end, replica.right(step + around))
     return playback(Lanes(tracks, Window(start, end)))
 
 
-def tracks_of(comparison: Comparison, unit: str) -> list[Track]:
-    gaps = IdleGaps.of(side.run for side in comparison.sides) if unit == "ms" else None
-    return [Track(side, unit, gaps) for side in comparison.sides]
+def tracks_of(comparison: Comparison, unit: str) -> list[Timeline]:
+    sides, unit = comparison.sides, "ms" if comparison.scenario.has_a_fleet else unit
+    gaps = IdleGaps.of(side.run for side in sides) if unit == "ms" else None
+    return [
+        FleetTrack(side, side.run, gaps) if isinstance(side.run, Fleet) else Track(side, unit, gaps)
+        for side in sides
+    ]
+
+
+def _prefixes(comparison: Comparison) -> Prefixes | None:
+    """They are named where it matters which one a request has."""
+    scenario, traffic = comparison.scenario, comparison.traffic
+    matters = scenario.has_a_fleet or scenario.prefix_groups > 1
+    return Prefixes(traffic) if traffic.prefixes and matters else None
 
 
 def _editable(comparison: Comparison) -> list[list[str]]:
@@ -124,7 +145,7 @@ def _editable(comparison: Comparison) -> list[list[str]]:
     return [[traffic.name(n), *(f"{cell:.12g}" for cell in row)] for n, row in enumerate(numbers)]
 
 
-def _spans(track: Track, request: int) -> list[str]:
+def _spans(track: Timeline, request: int) -> list[str]:
     """A request's wait, TTFT and latency."""
     if request in track.run.rejected:
         return ["rejected"] * 3
@@ -133,7 +154,23 @@ def _spans(track: Track, request: int) -> list[str]:
     return [track.span_text(track.place(time_ns or 0) - arrival) for time_ns in times_ns]
 
 
-def _story(tracks: list[Track], request: int) -> str:
+def _replicas(track: FleetTrack, request: int) -> str:
+    if transfer := kept(transfers_of, track).get(request):
+        return f"{transfer.source}, then {transfer.target}"
+    return "none" if (replica := track.run.replica_of[request]) is None else str(replica)
+
+
+def _hits(track: Timeline) -> dict[int, int]:
+    """By request, the tokens that it found in the prefix cache when it was first admitted."""
+    hits: dict[int, int] = {}
+    for run in track.run.replicas:
+        for request, cached in zip(*map(run.stays.column, ("request", "cached")), strict=True):
+            hits.setdefault(request, cached)
+    return hits
+
+
+def _story(lanes: Lanes, request: int) -> str:
+    tracks = lanes.tracks
     traffic = tracks[0].run.traffic
     lines = [
         f"Request {traffic.name(request)}",
@@ -141,9 +178,19 @@ def _story(tracks: list[Track], request: int) -> str:
         f"{words.counted(traffic.prompt_tokens[request], 'prompt token')}, and its answer has "
         f"{words.counted(traffic.output_tokens[request], 'token')}.",
     ]
+    if prefix := lanes.prefixes and lanes.prefixes.name(request):
+        lines[-1] += f" Its prompt starts with shared prefix {prefix}."
     for track in tracks:
         wait, first, done = _spans(track, request)
         story = f"waits {wait}, first token after {first}, done after {done}"
+        if prefix and track.run.caches:
+            found = words.counted(kept(_hits, track).get(request, 0), "token")
+            story = f"finds {found} cached, {story}"
+        if isinstance(track, FleetTrack):
+            if transfer := kept(transfers_of, track).get(request):
+                crossing = words.duration((transfer.end_ns - transfer.start_ns) / NS_PER_MS)
+                story += f"; its KV cache crosses to replica {transfer.target} in {crossing}"
+            story = f"goes to replica {track.run.replica_of[request]}, {story}"
         if (sent_ns := track.run.sent_ns[request]) > traffic.arrival_ns[request]:
             story = f"sent at {words.duration(sent_ns / NS_PER_MS)}, {story}"
         lines.append(
@@ -152,10 +199,12 @@ def _story(tracks: list[Track], request: int) -> str:
     return "\n".join(lines)
 
 
-def _request_table(tracks: list[Track], requests: list[int]) -> TextTable:
+def _request_table(tracks: list[Timeline], requests: list[int]) -> TextTable:
     """The timelines' equivalent in text."""
     traffic = tracks[0].run.traffic
     spans = [f"{t.side.label} {span}" for t in tracks for span in ("wait", "TTFT", "latency")]
+    fleets = [track for track in tracks if isinstance(track, FleetTrack)]
+    spans += [f"{fleet.side.label} replica" for fleet in fleets]
     more = len(requests) - MOST_TABLE_ROWS
     return {
         "head": ["Request", "Arrives", "Prompt", "Output", *spans],
@@ -166,6 +215,7 @@ def _request_table(tracks: list[Track], requests: list[int]) -> TextTable:
                 f"{traffic.prompt_tokens[request]:,}",
                 f"{traffic.output_tokens[request]:,}",
                 *(span for track in tracks for span in _spans(track, request)),
+                *(_replicas(fleet, request) for fleet in fleets),
             ]
             for request in requests[:MOST_TABLE_ROWS]
         ],

@@ -2,7 +2,7 @@
 
 from batchlab.core import words
 from batchlab.core.presentation.messages import Cell, VersusRow
-from batchlab.core.presentation.timeline.track import Track
+from batchlab.core.presentation.timeline.track import Timeline
 from batchlab.core.results.figures import FIGURES, verdict
 from batchlab.core.results.headlines import figures_named
 from batchlab.core.results.sides import Sides, serve_alike
@@ -14,7 +14,7 @@ _OF_OTHER_SIDES = ("duration", "latency", "tpot", "ttft", "gap", "slots")
 _SINCE_ARRIVAL = {"wait": "start_ns", "latency": "finish_ns", "ttft": "first_token_ns"}
 
 
-def rows_of(sides: Sides, tracks: list[Track]) -> list[VersusRow]:
+def rows_of(sides: Sides, tracks: list[Timeline]) -> list[VersusRow]:
     rows: list[VersusRow] = []
     for key, figure in FIGURES.items():
         values = [figure.value(side.result) for side in sides]

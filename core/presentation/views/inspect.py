@@ -60,7 +60,7 @@ def execution_of(run: Served, sampler: str) -> Executed:
 def inside(comparison: Comparison, settings: Settings, executed: Executed | None = None) -> Picture:
     """Executing the run costs many times what the rest does, so a server does it apart."""
     side = comparison.sides[settings.side]
-    run = side.run
+    run = settings.replica_of(side.run)
     if not run.steps:
         return {"headline": f"With {side.phrase}, every request is rejected.", "nothing": True}
     step = run.step(batch.chosen_step(run, settings.step))

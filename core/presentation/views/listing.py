@@ -10,7 +10,7 @@ from typing import Any
 
 from batchlab.core.presentation.messages import CodeLine, Loop
 from batchlab.core.simulator.records import Call
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Fleet, Run
 from batchlab.core.simulator.step import Scheduler
 
 MOST_TRACED_STEPS = 200
@@ -51,10 +51,12 @@ def _source_of(function: Scheduler) -> tuple[list[str], int]:
     return inspect.getsourcelines(function)
 
 
-def loop_of(run: Run) -> Loop:
+def loop_of(run: Run | Fleet) -> Loop:
     """The scheduler's own function, and what it does in each of the run's first steps."""
-    source, first = _source_of(run.scheduler)
+    source, first = _source_of(run.replicas[0].scheduler)
     loop = Loop(lines=[code.rstrip() for code in source], ran=[], acted=[])
+    if isinstance(run, Fleet):  # Each replica is at a line of its own.
+        return loop
     own = range(first, first + len(source))
     run = replace(run)  # A fresh copy has explained no step, so its scheduler is seen in each.
     for step in range(min(run.steps, MOST_TRACED_STEPS)):

@@ -1,0 +1,45 @@
+"""Which shared prefix a request starts with, and whether the prefix cache had it."""
+
+from batchlab.core import words
+from batchlab.core.inputs.traffic import Traffic
+from batchlab.core.presentation.drawing import Drawing
+from batchlab.core.presentation.timeline.slots import Band, Stays, middle_of
+from batchlab.core.presentation.timeline.track import Track, Window
+
+
+class Prefixes:
+    """They are named by their first segments, in order of first use."""
+
+    def __init__(self, traffic: Traffic) -> None:
+        self._traffic = traffic
+        firsts = dict.fromkeys(map(_first_segment, filter(None, traffic.prefixes)))
+        self._names = {segment: f"P{number}" for number, segment in enumerate(firsts, 1)}
+
+    def name(self, request: int) -> str:
+        prefixes = self._traffic.prefixes
+        return self._names.get(_first_segment(prefixes[request]), "") if prefixes else ""
+
+    def draw(
+        self, drawing: Drawing, track: Track, stays: Stays, window: Window, rows: list[Band]
+    ) -> None:
+        """A tag on the first piece of each prefill. The browser keeps as much of it as fits."""
+        size = track.run.scenario.block_size
+        for stay, phases in stays.items():
+            reads = [phase for phase in phases if phase.state == "prefill"]
+            if stay.recomputes or not (reads and (name := self.name(stay.request))):
+                continue
+            # Only full blocks are cached, and a prompt's last token is always computed.
+            shared = sum(tokens for _, tokens in self._traffic.prefix(stay.request))
+            findable = min(shared, self._traffic.prompt_tokens[stay.request] - 1) // size * size
+            share = stay.cached / (findable or 1)
+            verdict = "hit" if share >= 1 else f"{words.percent(share)} hit" if share else "miss"
+            left, row = max(window.start, track.left(stay.admitted)), rows[stay.slot]
+            drawing.add(
+                "hits" if share >= 0.5 else "misses", x=left, y=middle_of(row),
+                text=f"{name} {verdict}", height=round(row[1] - row[0], 1),
+                room=round(min(window.end, track.right(reads[-1].end - 1)) - left, 2),
+            )  # fmt: skip
+
+
+def _first_segment(prefix: str) -> str:
+    return prefix.partition(" ")[0].partition(":")[0]
