@@ -34,6 +34,7 @@ _SWITCHES = {
     "inspect": ("policy", "sampler"),
     "explore": ("question",),
 }
+_MOST_SAVED_REPLICAS = 4  # With more, choosing one in Inspect needs Python.
 _WHOLE_RUN = {"start": None, "end": str(SETTINGS["end"].high)}
 
 
@@ -75,9 +76,13 @@ def _without_paths(options: Mapping[str, Any]) -> dict[str, Any]:
 def variants(state: State) -> list[Variant]:
     """The state itself, and then every other position of its switches."""
     names = _SWITCHES.get(state.exhibit.picture, ())
-    own = {name: state.for_controls()["values"][name] for name in names}
+    replicas = max(side.scenario.replicas for side in state.scenario.sides)
+    if "policy" in names and 1 < replicas <= _MOST_SAVED_REPLICAS:
+        names += ("replica",)
+    own = {name: str(state.for_controls()["values"][name]) for name in names}
     choices = {name: list(SETTINGS[name].choices) for name in names}
     choices["policy"] = [side.key for side in state.scenario.sides]
+    choices["replica"] = [*dict.fromkeys(map(str, (*range(replicas), state.settings.replica)))]
     found = []
     for values in product(*(choices[name] for name in names)):
         switches = dict(zip(names, values, strict=True))

@@ -130,21 +130,23 @@ def _lane() -> _Canvas:
     canvas.layer("tokens", dot, "x", "y", fill_color="on-request", size="token")
     hollow = models.Scatter(x="x", y="y", fill_color=None)
     canvas.layer("rejected", hollow, "x", "y", line_color="on-request", size="token")
-    canvas.text(
-        "names",
-        "size",
-        color="on-request",
-        text_font_size={"field": "size"},
-        anchor="center_left",
-        x_offset=3,  # At its start, so that it shows as soon as the playhead gets there.
-        text_font_style="bold",
-    )
+    for source, ink in (("names", "on-request"), ("prefill_names", "on-deep")):
+        canvas.text(
+            source,
+            "size",
+            color=ink,
+            text_font_size={"field": "size"},
+            anchor="center_left",
+            x_offset=3,  # At its start, so that it shows as soon as the playhead gets there.
+            text_font_style="bold",
+        )
     for source, ink, ground in (("hits", "paper", "good"), ("misses", "danger", "paper")):
         tag = models.Text(
             x="x", y="y", text="text", text_font_size={"field": "size"}, text_font_style="bold",
             anchor="center_left", x_offset=1, padding=(2, 1), border_radius=3,
         )  # fmt: skip
         roles = {"text_font": "font", "text_color": ink, "background_fill_color": ground}
+        roles["border_line_color"] = ink
         canvas.layer(source, tag, "x", "y", "text", "size", **roles)
     canvas.text("notes", color="muted", anchor="center")
     canvas.boxes("waits", "colour", roles={}, fill_color=colour)

@@ -260,7 +260,7 @@ class Block(TypedDict):
     name: NotRequired[str]
     colour: NotRequired[int]
     filled: NotRequired[float]
-    cache: NotRequired[str]  # What the prefix cache has to do with it: shared, cached or evicted.
+    cache: NotRequired[str]  # If it is not plainly held: shared, cached, evicted or lent.
 
 
 class PoolPicture(TypedDict):

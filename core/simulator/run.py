@@ -302,6 +302,13 @@ class Run(Served):
         seated = {each.id: each for each in (*state.running, *state.padding)}
         return {seat.request: state.pool.table(seated[seat.request]) for seat in step.seats}
 
+    def lent_tables(self, step: StepRecord) -> Mapping[int, Sequence[int]]:
+        """By request, the blocks behind the step's `lent`, wherever `block_tables` has any."""
+        state = self._inside(step.index).state
+        if not (state.pool and state.pool.follows_blocks):
+            return {}
+        return {request: state.pool.table(each) for request, each in state.lent.items()}
+
     def pool_state(self, step: StepRecord, below: int) -> PoolState | None:
         """Of the blocks with ids below this one, since a pool may have millions.
 

@@ -81,11 +81,12 @@ export function showControls(app) {
   const { root, state, picture, client, upload } = app;
   upload.offer(root.querySelector("[data-own-trace]"));
   app.menus.offerOwnChoices();
-  const values = { ...state.values, step: picture.step?.index };
+  const values = { ...state.values, step: picture.step?.index, replica: picture.replica };
   const { changes } = client;
   for (const field of root.querySelectorAll(".view :is(input, select)[name]")) {
     const { name } = field;
     field.disabled = name in state.disabled;
+    if (name === "axis") field.title = field.disabled ? `Unused: ${state.disabled.axis}` : "";
     if (name === "step") field.max = picture.step?.last ?? 0;
     // Leave alone what the user has moved on from since this picture was asked for.
     if (field.dataset.editing || (name in changes && field.type !== "text")) continue;

@@ -7,7 +7,7 @@
 export function thatFit(source, picture, scale) {
   const columns = picture.sources[source];
   if (!columns) return undefined;
-  if (source === "names") return namesThatFit(columns, scale);
+  if (source.endsWith("names")) return namesThatFit(columns, scale);
   if (source === "hits" || source === "misses") return tagsThatFit(columns, scale);
   if (source === "band_lines") return picture.step_length * scale.perX > 4 ? columns : undefined;
   if (source === "tokens" || source === "rejected")

@@ -70,7 +70,7 @@ def name_bands(areas: dict[Track, Area]) -> Ticks:
     """As many as there is room for, and always the first of each job."""
     ticks: Ticks = [(ROUTER_Y, "router")]
     bands = [(middle_of(area.band), area, track.run) for track, area in areas.items()]
-    is_roomy = all(middle - middle_of(area.queue) >= _NAME for middle, area, _ in bands)
+    is_roomy = all(middle - middle_of(area.queue) >= 1.4 * _NAME for middle, area, _ in bands)
     firsts = [band for band in bands if band[2].index in (0, band[2].prefill_replicas)]
     for middle, _, run in (*reversed(firsts), *bands):
         if all(abs(middle - taken) >= _NAME for taken, _ in ticks):

@@ -44,12 +44,13 @@ def key_of(lanes: Lanes, figures: Iterable[LanePlot]) -> list[LaneKeyEntry]:
     fleets = [track for track in lanes.tracks if track.replicas[1:]]
     slots = max(track.run.scenario.slots for track in lanes.tracks)
     if fleets:
-        most = max(area.slots for area in lanes.areas.values())
-        notes = [f"slots stacked by state, up to {most:,} a replica"] * (not lanes.in_rows)
-        if any(lanes.areas[t].slots < t.run.scenario.slots for f in fleets for t in f.replicas):
-            notes.append("slots that are never used are left out")
-        if notes:
-            key.append(LaneKeyEntry(name=f"({'; '.join(notes)})", look="", strip=""))
+        most = max(lanes.areas[t].slots for fleet in fleets for t in fleet.replicas)
+        note = "" if lanes.in_rows else f"(slots stacked by state; a full band is {most:,})"
+        replicas = (replica for fleet in fleets for replica in fleet.replicas if lanes.in_rows)
+        if any(lanes.areas[each].slots < each.run.scenario.slots for each in replicas):
+            note = "(slots that are never used are left out)"
+        if note:
+            key.append(LaneKeyEntry(name=note, look="", strip=""))
         strip = "telling" if lanes.telling else "all"
         key.append(LaneKeyEntry(name="(strips show the highest replica)", look="", strip=strip))
     elif not lanes.in_rows:

@@ -20,6 +20,7 @@ from batchlab.core.presentation.timeline.slots import (
     draw_rows,
     middle_of,
     name_counts,
+    name_prefills,
     name_rows,
     step_edges,
 )
@@ -107,7 +108,10 @@ class Lanes:
         most_bars = max(sum(len(self.stays[t]) for t in each.replicas) for each in self.tracks)
         self.in_rows = most_rows <= MOST_ROWS and most_bars <= MOST_BARS
         self.areas = {track: bands.lone_area(track, self.rows, self.in_rows) for track in lone}
+        most = max(chain([1], *shown.values()))
         for fleet, counts in shown.items():
+            if not self.in_rows:  # Stacks compare only if all have one scale.
+                counts = [most] * len(counts)
             self.areas |= bands.fleet_areas(fleet, counts, self.in_rows)
 
     def slots_band(self, track: Timeline) -> Band:
@@ -140,7 +144,7 @@ class Lanes:
         x = axis(window.start - margin, window.end + margin, self._time_ticks(track))
         y = axis(0, top, ticks + [(middle_of(band), name) for name, band in self._bands.items()])
         lane: LanePlot = {
-            **drawing.figure(x, y),
+            **drawing.figure(x, y),  # type: ignore[typeddict-item]
             "side": track.side.key,
             "floors": {"none": _FLOORS[0], "telling": _FLOORS[len(self.telling)], "all": 0},
             "labels": [],
@@ -171,6 +175,8 @@ class Lanes:
             draw_counts(drawing, track, self.columns[track], band, slots)
         if self.prefixes:
             self.prefixes.draw(drawing, track, self.phases[track], window, rows)
+        elif track.run.only_prefills:
+            name_prefills(drawing, track, self.phases[track], window, rows)
         if self.waits:
             strips.draw_waits(drawing, self.waits[track], self.longest_queue, queue)
         else:

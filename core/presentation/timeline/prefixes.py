@@ -5,6 +5,7 @@ from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.presentation.drawing import Drawing
 from batchlab.core.presentation.timeline.slots import Band, Stays, middle_of
 from batchlab.core.presentation.timeline.track import Track, Window
+from batchlab.core.results.comparison import Comparison
 
 
 class Prefixes:
@@ -39,6 +40,13 @@ class Prefixes:
                 text=f"{name} {verdict}", height=round(row[1] - row[0], 1),
                 room=round(min(window.end, track.right(reads[-1].end - 1)) - left, 2),
             )  # fmt: skip
+
+
+def prefixes_of(comparison: Comparison) -> Prefixes | None:
+    """They are named where it matters which one a request has."""
+    scenario, traffic = comparison.scenario, comparison.traffic
+    matters = scenario.has_a_fleet or scenario.prefix_groups > 1
+    return Prefixes(traffic) if traffic.prefixes and matters else None
 
 
 def _first_segment(prefix: str) -> str:

@@ -59,6 +59,17 @@ def draw_rows(
         _draw_stay(drawing, track, stay, phases, window, rows[stay.slot])
 
 
+def name_prefills(
+    drawing: Drawing, track: Track, stays: Stays, window: Window, rows: list[Band]
+) -> None:
+    """On a prefill replica a bar has no lighter part, on which a name would usually be."""
+    for stay in stays:
+        left, row = max(window.start, track.left(stay.admitted)), rows[stay.slot]
+        room = round(min(window.end, track.right_of(stay.admitted, stay.left)) - left, 2)
+        text, height = track.run.traffic.name(stay.request), round(row[1] - row[0])
+        drawing.add("prefill_names", x=left, y=middle_of(row), text=text, room=room, height=height)
+
+
 def step_edges(track: Track, window: Window) -> list[float]:
     steps = track.steps_in(window)
     return [track.right(step) for step in steps] if len(steps) <= MOST_STEP_LINES else []

@@ -99,6 +99,12 @@ def pool(run: Run, step: StepRecord) -> PoolPicture:
         for position, block in enumerate(tables[seat.request][:MOST_BLOCKS_SHOWN]):
             if block < MOST_BLOCKS_SHOWN:
                 owners.setdefault(block, _block(run, seat, block, position * size))
+    lent = run.lent_tables(step)
+    for request, table in lent.items():
+        name = run.traffic.name(request)
+        for block in (block for block in table[:MOST_BLOCKS_SHOWN] if block < MOST_BLOCKS_SHOWN):
+            tip = f"Block {block}\nHeld for {name}, until a decode replica admits it"
+            owners.setdefault(block, {"tip": tip, "name": name, "cache": "lent"})
     if run.caches and (state := run.pool_state(step, MOST_BLOCKS_SHOWN)):
         _mark_the_cache(run, state, owners)
     rounded_up = -(-(max(owners, default=0) + 1) // LEAST_BLOCKS_SHOWN) * LEAST_BLOCKS_SHOWN
@@ -109,13 +115,14 @@ def pool(run: Run, step: StepRecord) -> PoolPicture:
         if run.block_tables(step)
         else "This run is too large to follow each block so far, so they are numbered afresh here."
     )
+    looks = (_CACHE_KEY if run.caches else {}) | ({"lent": "held for a transfer"} if lent else {})
     held = (f"{run.traffic.name(s.request)} {s.blocks}" for s in step.seats[:MOST_REQUESTS_SHOWN])
     return {
         "caption": f"Held: {step.blocks:,} of {words.counted(total, 'block')}, each with room for "
         f"{words.counted(size, 'token')}. {numbering}{first}",
         "description": f"Blocks held: {', '.join(held)}",
         "blocks": [owners.get(n) or {"tip": f"Block {n}\nFree"} for n in range(shown)],
-        "key": [{"name": name, "look": look} for look, name in _CACHE_KEY.items() if run.caches],
+        "key": [{"name": name, "look": look} for look, name in looks.items()],
     }
 
 

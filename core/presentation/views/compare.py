@@ -24,7 +24,7 @@ from batchlab.core.presentation.timeline.key import key_of
 from batchlab.core.presentation.timeline.labels import labels_of
 from batchlab.core.presentation.timeline.lanes import Lanes
 from batchlab.core.presentation.timeline.playback import playback
-from batchlab.core.presentation.timeline.prefixes import Prefixes
+from batchlab.core.presentation.timeline.prefixes import prefixes_of
 from batchlab.core.presentation.timeline.track import FleetTrack, Timeline, Track, Window
 from batchlab.core.presentation.timeline.transfers import transfers_of
 from batchlab.core.presentation.views.head_to_head import rows_of, telling_rows
@@ -48,7 +48,7 @@ def timelines(
     """`marked` is a side, and a step to point out, of the replica that the settings choose."""
     tracks, sides = kept(tracks_of, comparison, settings.axis), comparison.sides
     window = long_runs.choose_window(tracks, settings)
-    lanes = Lanes(tracks, window, exhibit.strips, is_still, kept(_prefixes, comparison))
+    lanes = Lanes(tracks, window, exhibit.strips, is_still, kept(prefixes_of, comparison))
     shown = tracks[:1] if exhibit.upper_only else tracks
     drawn = [
         lanes.draw(t, marked[1], settings.replica_of(t.run).index)
@@ -122,13 +122,6 @@ def tracks_of(comparison: Comparison, unit: str) -> list[Timeline]:
         FleetTrack(side, side.run, gaps) if isinstance(side.run, Fleet) else Track(side, unit, gaps)
         for side in sides
     ]
-
-
-def _prefixes(comparison: Comparison) -> Prefixes | None:
-    """They are named where it matters which one a request has."""
-    scenario, traffic = comparison.scenario, comparison.traffic
-    matters = scenario.has_a_fleet or scenario.prefix_groups > 1
-    return Prefixes(traffic) if traffic.prefixes and matters else None
 
 
 def _editable(comparison: Comparison) -> list[list[str]]:

@@ -4,15 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from batchlab.core import words
 from batchlab.core.presentation.messages import Sentence
+from batchlab.core.presentation.views.arrivals import ways_here
 from batchlab.core.simulator.records import Action, Call, Explanation, Holdup, StepRecord
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Fleet, Run, Served
 
 MOST_TOLD = 4  # Of the like events in one step.
 
 
 class Decisions:
-    def __init__(self, run: Run, step: StepRecord, explanation: Explanation) -> None:
-        self._run, self._step, self._facts = run, step, explanation
+    def __init__(
+        self, run: Run, step: StepRecord, explanation: Explanation, whole: Served | None = None
+    ) -> None:
+        """If `whole` is the fleet that the run is a replica of, it tells how requests came."""
+        self._run, self._step, self._facts, self._whole = run, step, explanation, whole
         self._states = {seat.request: seat.state for seat in step.seats}
 
     def sentences(self) -> list[Sentence]:
@@ -20,11 +24,22 @@ class Decisions:
         return [Sentence(text=text, by_scheduler=lit) for texts, lit in parts for text in texts]
 
     def _before(self) -> Iterator[str]:
-        if retired := self._run.retired_before(self._step.index):
-            freed = words.counted(len(retired), "slot")
-            yield f"{self._names(retired)} retired after the last step, freeing {freed}."
-        if self._facts.arrived:
-            yield f"{self._names(self._facts.arrived)} arrived and joined the queue."
+        run, arrived = self._run, self._facts.arrived
+        left = run.retired_before(self._step.index)
+        for goes_on, did in ((False, "retired"), (True, "left for decoding")):
+            if gone := [request for request in left if run.goes_on(request) == goes_on]:
+                freed = words.counted(len(gone), "slot")
+                yield f"{self._names(gone)} {did} after the last step, freeing {freed}."
+        if arrived:
+            yield f"{self._names(arrived)} arrived and joined the queue."
+        if isinstance(self._whole, Fleet):
+            for request, way in ways_here(self._whole, run.index, arrived[:MOST_TOLD]):
+                yield f"{self._names([request])} {way}"
+        if self._step.lent:
+            yield (
+                f"This replica still holds {words.counted(self._step.lent, 'block')} for "
+                "transfers. It lets go of a request's once a decode replica admits that request."
+            )
 
     def _calls(self) -> Iterator[str]:
         preemptions = self._made("preempt")
@@ -37,8 +52,8 @@ class Decisions:
         if decoding := self._in_state("generating"):
             each = " each" if decoding[1:] else ""
             drafts = self._step.drafts.checked
-            more = f", and {words.counted(drafts, 'draft')} {'in all ' * bool(each)}to check"
-            yield f"{self._names(decoding)} took one token{each} to decode{more * bool(drafts)}."
+            too = f", and {words.counted(drafts, 'draft')} {'in all ' * bool(each)}to check"
+            yield f"{self._names(decoding)} took one token{each} to decode{too * bool(drafts)}."
         pieces = {c.request: c for c in self._made("give") if self._states[c.request] == "prefill"}
         if admissions[MOST_TOLD:]:
             yield f"{self._of(admissions)} were admitted to free slots."
@@ -50,12 +65,18 @@ class Decisions:
             for call in admissions:
                 piece = pieces.pop(call.request, None)
                 took = f" and took {_piece(piece)}" if piece else ""
-                if self._run.caches:
+                if self._brings_its_cache(call):
+                    took = ", with no prompt to read"
+                elif self._run.caches:
                     found = f"found {_hits(call)} in the prefix cache"
                     took = f", {found}{took}" if piece else f" and {found}"
                 yield f"{self._of([call])} was admitted to slot {call.amount}{took}."
         for call in list(pieces.values())[:MOST_TOLD]:
             yield f"{self._of([call])} took {_piece(call)}."
+
+    def _brings_its_cache(self, admission: Call) -> bool:
+        decodes_only = self._run.prefill_replicas and not self._run.only_prefills
+        return bool(decodes_only and not admission.recomputes)
 
     def _admissions(self) -> tuple[list[Call], list[Call]]:
         """Those that a preemption undid within this step, and those that stood."""
@@ -91,7 +112,13 @@ class Decisions:
                 fates = [f"{sum(seat.accepted for seat in checking):,} of {step.drafts.checked:,}"]
             yield f"Drafts accepted: {words.listed(fates)}. None counts after a wrong one."
         finished = [seat.request for seat in step.finished]
-        retired = self._run.retired_before(step.index + 1)
+        if going := [seat.request for seat in step.seats if seat.goes_on]:
+            each = " each" * bool(going[1:])
+            yield (
+                f"{self._names(going)}{each} got a first token and left for a decode replica. "
+                "The KV cache follows over the link."
+            )
+        retired = [r for r in self._run.retired_before(step.index + 1) if r not in going]
         if retired and self._run.batching == "static":
             yield f"{self._names(finished)} finished, and so the whole batch retired."
         elif retired:

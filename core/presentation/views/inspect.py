@@ -17,16 +17,19 @@ from batchlab.core.presentation.messages import (
     TokenId,
 )
 from batchlab.core.presentation.settings import Settings
+from batchlab.core.presentation.timeline.bands import name_of
 from batchlab.core.presentation.timeline.key import key_of
 from batchlab.core.presentation.timeline.lanes import Lanes
+from batchlab.core.presentation.timeline.prefixes import prefixes_of
 from batchlab.core.presentation.timeline.samples import bound_of
-from batchlab.core.presentation.timeline.track import Track, Window
+from batchlab.core.presentation.timeline.track import Track, Window, visits_of
 from batchlab.core.presentation.views import batch
 from batchlab.core.presentation.views.decisions import Decisions
 from batchlab.core.presentation.views.listing import listing
 from batchlab.core.results.comparison import Comparison
+from batchlab.core.results.sides import Side
 from batchlab.core.simulator.records import StepRecord
-from batchlab.core.simulator.run import Run, Served
+from batchlab.core.simulator.run import Fleet, Run, Served
 
 STEPS_AROUND = 120
 
@@ -61,22 +64,38 @@ def inside(comparison: Comparison, settings: Settings, executed: Executed | None
     """Executing the run costs many times what the rest does, so a server does it apart."""
     side = comparison.sides[settings.side]
     run = settings.replica_of(side.run)
+    notes, of_fleet = [], _of_fleet(side.run, run)
+    if settings.replica != run.index and of_fleet:
+        notes.append(f"This side has no replica {settings.replica}; its last one is shown.")
     if not run.steps:
-        return {"headline": f"With {side.phrase}, every request is rejected.", "nothing": True}
+        why = (
+            f"replica {run.index} gets no request"
+            if side.run.steps
+            else "every request is rejected"
+        )
+        return {**of_fleet, "headline": f"With {side.phrase}, {why}.", "nothing": True}
     step = run.step(batch.chosen_step(run, settings.step))
-    token_ids, shown = executed or kept(execution_of, run, settings.sampler)
+    token_ids, shown = executed or kept(execution_of, side.run, settings.sampler)
     outputs: Picture = json.loads(shown)
-    explanation, track = run.explain(step.index), kept(Track, side, "steps")
-    lanes = Lanes([track], _around(step.index, track), with_strips=True)
+    explanation, track = run.explain(step.index), kept(_track_of, side, run.index)
+    lanes = Lanes(
+        [track],
+        _around(step.index, track),
+        with_strips=True,
+        prefixes=kept(prefixes_of, comparison),
+    )
     lane = lanes.draw(track, marked_step=step.index)
     bound = f"{bound_of(run.timing, step.load, step.drafts)}-bound"
-    notes = []
     if settings.step is not None and settings.step >= run.steps:
-        notes.append(f"This run has no step {settings.step:,}; its last one is shown.")
+        what = "replica" if of_fleet else "run"
+        notes.append(f"This {what} has no step {settings.step:,}; its last one is shown.")
     tokens, requests = step.load.tokens, step.load.requests
     whose = f"of {side.phrase}" if side.phrase.endswith(" batching") else f"with {side.phrase}"
+    if of_fleet:
+        whose = f"of replica {run.index}, with {side.phrase}"
     return {
         **outputs,
+        **of_fleet,
         "headline": f"Step {step.index:,} {whose}: "
         f"{words.counted(tokens, 'token')} for {words.counted(requests, 'request')} in "
         f"{words.duration((step.end_ns - step.start_ns) / NS_PER_MS)}, {bound}.",
@@ -84,13 +103,28 @@ def inside(comparison: Comparison, settings: Settings, executed: Executed | None
         "step": {"index": step.index, "last": run.steps - 1},
         "charts": {"lane": lane},
         "key": key_of(lanes, [lane]),
-        "decisions": Decisions(run, step, explanation).sentences(),
+        "decisions": Decisions(run, step, explanation, side.run).sentences(),
         "listing": listing(run.scheduler, explanation.calls),
         "arithmetic": _arithmetic(run, step),
         "ragged": _ragged(run, step, token_ids),
         "shapes": batch.shapes(run, step),
         "pool": batch.pool(run, step),
     }
+
+
+def _of_fleet(whole: Served, run: Run) -> Picture:
+    if not isinstance(whole, Fleet):
+        return {}
+    return {
+        "replicas": [{"value": each.index, "name": name_of(each)} for each in whole.runs],
+        "replica": run.index,
+        "router": listing(whole.router),
+    }
+
+
+def _track_of(side: Side, replica: int) -> Track:
+    visits = visits_of(side.run)[replica] if isinstance(side.run, Fleet) else None
+    return Track(side, "steps", None, replica, visits)
 
 
 def _around(step: int, track: Track) -> Window:

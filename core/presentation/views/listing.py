@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from types import FrameType
@@ -14,10 +14,10 @@ from batchlab.core.simulator.run import Fleet, Run
 from batchlab.core.simulator.step import Scheduler
 
 MOST_TRACED_STEPS = 200
-NO_SOURCE = "# This scheduler is not a plain function whose source can be shown."
+NO_SOURCE = "# This is not a plain function whose source can be shown."
 
 
-def listing(scheduler: Scheduler, calls: Sequence[Call] = ()) -> list[CodeLine]:
+def listing(scheduler: Callable[..., object], calls: Sequence[Call] = ()) -> list[CodeLine]:
     """The lines that made these calls are lit. A helper that made one is shown as well."""
     if not _has_source(scheduler):
         return [CodeLine(code=NO_SOURCE, lit=False)]
