@@ -83,7 +83,7 @@ ONLY_JUST = {
     "smooth": scheduler(tokens=155),
     "order": scheduler(order=_AGEING),
     "memory": scheduler(headroom=2.3),
-    "drafts": drafter("share", ridge=40),
+    "drafts": drafter("share", ridge=28),
     "route": router("replica.load > least + 1, -hits, replica.load"),
 }
 FIRST_IDEAS = {

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from batchlab.app.grading.matching import Person
 
 # fmt: off
-CHALLENGE = Option("challenge", "Challenge", "choice", None, "Mark only this one, or several with commas between.",
+CHALLENGE = Option("challenge", "Challenge", "choice", None,
+                   "Mark only this one, or several with commas between.",
                    choices={name: each.title for name, each in CHALLENGES.items()},
                    default_from="all of them")
 SEED = Option("seed", "Seed", "whole", None, f"The first of the {SEEDS} seeds to mark on.",

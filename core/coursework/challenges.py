@@ -186,7 +186,7 @@ _IN_ORDER = (
          "most. And a fifth draft counts only if all five are right, each with a chance of 0.65."),
         {"prompt_mean": 4, "spread": 0.4, "slots": 56, "chunk": 0, "weight_bits": 4,
          "draft_tokens": 8, "acceptance": 0.65, "draft_cost": 0.08},
-        Scale(LATENCY, zero=100, goal=78, par=71, reference=143, ideal=54.6,
+        Scale(LATENCY, zero=100, goal=78.5, par=70.8, reference=143.43, ideal=54.69,
               ideal_of=ideal_drafted_latency_ms),
         kinds=({"requests": 80, "rate": 3000, "output_mean": 18},
                {"requests": 8, "rate": 40, "output_mean": 50}),
