@@ -19,15 +19,19 @@ from typing import NamedTuple
 
 import psutil
 
-from batchlab.core.coursework.challenges import CHALLENGES, STARTER
+from batchlab.core.coursework.challenges import CHALLENGES, SCHEDULER_STARTER, STARTER
 from benchmarks.harness import BATCHLAB, Server, note, verdict
 from tests.lab_solutions import GOOD, ONLY_JUST, SHORT, SOLUTIONS
 
 CLASS, MOST_MINUTES, CORES = 120, 30, 2
 GRADESCOPE_MB, GRADESCOPE_CPU_S = 768, 300  # Ten minutes, on half a core.
-ENDLESS = STARTER + "    while step.waiting:\n        step.room(request)\n"
+ENDLESS = (
+    f"{SCHEDULER_STARTER}    while step.waiting:\n        step.room(request)\n"
+    "def route(request, replicas):\n    while replicas:\n        replicas[0].load\n"
+)
 HOARDER = STARTER + "kept = []\nwhile True:\n    kept.append(b'x' * 10**6)\n"
-_SOUND = [each.text for each in (GOOD, SHORT, *SOLUTIONS.values(), *ONLY_JUST.values())]
+_SCHEDULERS = [SHORT, *(files[n] for files in (SOLUTIONS, ONLY_JUST) for n in [*CHALLENGES][:4])]
+_SOUND = [GOOD.text, *(each.text + SOLUTIONS["route"].text for each in _SCHEDULERS)]
 # Of every twenty students, one loops for ever, one has a mistake and one hands in the starter.
 FILES = [*_SOUND, ENDLESS, "def schedule(step)", STARTER, *_SOUND][:20]
 

@@ -1,6 +1,6 @@
 """How far a fixed file's points move with the marking seed, and what marking costs.
 
-    python -m benchmarks.marks
+    python -m benchmarks.marks [CHALLENGE...]
 
 Exits with 1 if a target is missed.
 """
@@ -14,13 +14,13 @@ from batchlab.core.coursework.marking import mark
 from batchlab.core.coursework.scoring import judged
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from benchmarks.harness import verdict
-from tests.lab_solutions import FIRST_IDEAS, GOOD, ONLY_JUST, SHORT
+from tests.lab_solutions import FIRST_IDEAS, GOOD, ONLY_JUST, SHORT, SHORT_ONES
 
 FIRST_SEED = 1_000_000
 MARKINGS = 60
 APART = 15  # Markings that overlap share their runs. It is odd, so that some start on an odd seed.
 MOST_MOVEMENT = 10
-MOST_CPU_S = 3
+MOST_CPU_S = 1  # For each challenge, on average.
 
 
 def points_by_seed(source: SchedulerSource, challenge: Challenge) -> list[int]:
@@ -34,12 +34,13 @@ def main() -> int:
     start = time.process_time()
     for challenge in CHALLENGES.values():
         mark(GOOD, challenge)
-    cpu_s = time.process_time() - start
-    met = [verdict(cpu_s < MOST_CPU_S, f"one file: {cpu_s:.1f} s (target under {MOST_CPU_S} s)")]
-    for name, challenge in CHALLENGES.items():
+    cpu_s = (time.process_time() - start) / len(CHALLENGES)
+    met = [verdict(cpu_s < MOST_CPU_S, f"a mark: {cpu_s:.2f} s (target under {MOST_CPU_S} s)")]
+    for name in sys.argv[1:] or CHALLENGES:
         files = {"only just passes": ONLY_JUST[name], **FIRST_IDEAS.get(name, {})}
-        for what, source in (files | {"twelve lines": SHORT, "good": GOOD}).items():
-            points = points_by_seed(source, challenge)
+        files["short"] = SHORT_ONES.get(name, SHORT)
+        for what, source in (files | {"good": GOOD}).items():
+            points = points_by_seed(source, CHALLENGES[name])
             least, most = min(points), max(points)
             figures = f"{name}, {what}: {least} to {most} points (target within {MOST_MOVEMENT})"
             met.append(verdict(most - least <= MOST_MOVEMENT, figures))

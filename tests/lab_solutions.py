@@ -121,6 +121,7 @@ def schedule(step):
             left -= tokens
 """,
 )
+SHORT_ONES = {"drafts": drafter("min(share, 4)"), "route": SOLUTIONS["route"]}  # The later two.
 
 STATIC = SchedulerSource(
     "static.py",

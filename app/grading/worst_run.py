@@ -69,7 +69,8 @@ def _lane(
     layers: dict[tuple[str, int], list[Box]] = defaultdict(list)
     outlined: list[Box] = []
     crosses = []
-    for track, stay in ((track, stay) for track in side.replicas for stay in _stays(track)):
+    seated = [(track, stay) for track in side.replicas for stay in _stays(track)]
+    for track, stay in seated:
         row = ((tops[track.run.index] + stay.slot) * pitch, 0.86 * pitch)
         end = scale * track.right_of(stay.admitted, stay.left)
         whole = (scale * track.left(stay.admitted), end, *row)

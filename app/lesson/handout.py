@@ -24,7 +24,7 @@ def lab_files() -> dict[str, str]:
 def _imports() -> str:
     names = ", ".join(f"`{name}`" for name in (*STANDARD_IMPORTS, *OWN_IMPORTS))
     return textwrap.fill(
-        f"A marked file may import {names}, with the schedulers in it. It cannot open files. "
+        f"A marked file may import {names}, with the modules in them. It cannot open files. "
         "`random` draws the same numbers in every run, and a clock in `time` moves by 1 ms each "
         "time that you read it, so use `step.now_ms`. None of this binds test code under "
         '`if __name__ == "__main__":`, which marking does not run.',
@@ -33,7 +33,7 @@ def _imports() -> str:
 
 
 def _section(number: int, challenge: Challenge) -> str:
-    scale = challenge.scale
+    scale, option = challenge.scale, challenge.option
     halvings = [
         f"each {limit.halving:g} ms of excess in {limit.measure.name}" for limit in challenge.limits
     ]
@@ -46,7 +46,7 @@ def _section(number: int, challenge: Challenge) -> str:
     for seed in range(FIRST_SEED, FIRST_SEED + len(challenge.kinds)):
         options = challenge.options_on(seed).items()
         flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options)
-        sides = f"--a scheduler:{challenge.reference} --b scheduler:{STARTER_FILE}"
+        sides = f"--a {option}:{challenge.reference} --b {option}:{STARTER_FILE}"
         commands.append(f"batchlab compare {sides} {flags}")
     return "\n\n".join(
         [

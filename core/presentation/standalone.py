@@ -97,7 +97,7 @@ class Standalone(Dispatcher):
 
 def watch_for_endless_loops() -> None:
     """For a host that then sends SIGINT many times a second."""
-    signal.signal(signal.SIGINT, Watchdog(_IN_THE_EDITOR))
+    signal.signal(signal.SIGINT, Watchdog("your"))  # Its scheduler, or its router.
 
 
 def pack(state: State) -> str:

@@ -292,8 +292,9 @@ def _replayed(state: State) -> State:
 
 def _of_challenge(name: str, seed: int, own: Sequence[Own]) -> Scenario:
     """A challenge sets every other option. A server has no code but the starter to run."""
-    written = (each.value for each in own if each.option == IN_THE_LAB)
-    return CHALLENGES[name].scenario(next(written, SchedulerSource("the starter", STARTER)), seed)
+    challenge, codes = CHALLENGES[name], (each.value for each in own if each.option == IN_THE_LAB)
+    written = (code and replace(code, name=f"your {challenge.option}") for code in codes)
+    return challenge.scenario(next(written, SchedulerSource("the starter", STARTER)), seed)
 
 
 def _checked(name: str, text: str, host: _Host) -> str:

@@ -162,12 +162,13 @@ export class Lab {
   }
 
   #showWorst() {
-    const { stopped_on, worst_seed, worst_step } = this.#mark;
+    const { stopped_on, worst_seed, worst_step, worst_replica } = this.#mark;
     const [seed, step] = [
       String(stopped_on ?? worst_seed),
       stopped_on === null ? `${worst_step}` : null,
     ];
-    this.#app.client.change({ seed, step, policy: null, start: null, end: null });
+    const replica = worst_replica ? String(worst_replica) : null;
+    this.#app.client.change({ seed, replica, step, policy: null, start: null, end: null });
     this.#find(".outcome").scrollIntoView({ block: "nearest" });
   }
 
@@ -208,8 +209,8 @@ export class Lab {
     } catch ({ kind, message: why }) {
       const sentence = {
         unloaded: `Run needs Python, which ${why}. Your code is kept.`,
-        late: `Your scheduler ${why}. Look for a loop that never ends.`,
-        crashed: `Python ${why}. Your scheduler may have used up its memory.`,
+        late: `Your code ${why}. Look for a loop that never ends.`,
+        crashed: `Python ${why}. Your code may have used up its memory.`,
       }[kind];
       // The same code would only be stopped again. With none, only the reference is drawn.
       if (message.code === this.#ran) this.#ran = null;
@@ -256,8 +257,12 @@ export class Lab {
     const isDrawn = code === (this.#ran ?? this.#editor.box.defaultValue) && !hasFailed;
     this.#editor.mark("data-lit", isDrawn ? picture.challenge.acted : []);
 
-    const { seed, step } = state.values;
-    const isAtWorst = mark?.worst_seed === seed && mark.worst_step === step && !hasFailed;
+    const { seed, step, replica } = state.values;
+    const isAtWorst =
+      mark?.worst_seed === seed &&
+      mark.worst_step === step &&
+      mark.worst_replica === replica &&
+      !hasFailed;
     const isEdited = mark && !hasFailed && code !== this.#ran;
     const verdict = this.#find("[data-verdict]");
     const more = [isAtWorst && mark.worst_wait, isEdited && "You have edited it since."];
@@ -298,7 +303,7 @@ export class Lab {
     if (this.#isLoading) return "Loading Python, which takes some seconds…";
     if (this.#isAfresh && this.#ran !== null) return "Running…";
     if (hasFailed)
-      return `Your scheduler did not finish on seed ${this.#app.state.values.seed}, so only the reference is drawn.`;
+      return `Your code did not finish on seed ${this.#app.state.values.seed}, so only the reference is drawn.`;
     if (this.#ran === null)
       return "The reference is above, and the starter below. Press Run to draw and mark the code in the editor. It runs and stays in this browser.";
     return mark ? `${mark.feedback} Points: ${mark.points} of 100.` : "Marking it on many seeds…";

@@ -55,7 +55,11 @@ export class Marks {
     if (marks.some(({ feedback }) => !feedback))
       return "Saved scheduler.py. Marking it on every challenge…";
     const points = marks.map(({ name, points }) => `${titles[name]} ${points}`).join(", ");
-    const broken = marks.filter(({ error }) => error);
+    const failed = marks.filter(({ error }) => error);
+    // A file may have only one of the two functions, for an assignment that needs no more.
+    const isUnwritten = ({ error }) =>
+      failed.length < marks.length && error.startsWith("There is no function named");
+    const broken = failed.filter((mark) => !isUnwritten(mark));
     const where = broken.length < marks.length ? broken.map(({ name }) => titles[name]) : [];
     const isBeaten = marks.some(({ name, points }) => bestOn(name)?.points > points);
     return [
@@ -63,6 +67,10 @@ export class Marks {
         ? `Saved scheduler.py, but it is broken on ${where.join(", ") || "every challenge"}. ${told(broken[0].error, broken[0].line)}`
         : "Saved scheduler.py.",
       `Its points: ${points}.${isBeaten ? " Versions has code that earned more on some." : ""}`,
+      ...failed
+        .filter(isUnwritten)
+        .slice(0, 1)
+        .map(({ error }) => error),
     ].join(broken.length ? "\n" : " ");
   }
 }

@@ -3,27 +3,37 @@
 import inspect
 
 from batchlab.core.coursework.challenges import CHALLENGES
-from batchlab.core.presentation.messages import Picture
+from batchlab.core.presentation.messages import Picture, Sentence
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit
+from batchlab.core.presentation.views.arrivals import ways_here
 from batchlab.core.presentation.views.compare import timelines
 from batchlab.core.presentation.views.decisions import Decisions
 from batchlab.core.results.comparison import Comparison
+from batchlab.core.simulator.run import Fleet
 
 ROWS = ("duration", "latency", "ttft", "worst_ttft", "gap", "preemptions")
 
 
 def lab(comparison: Comparison, settings: Settings) -> Picture:
     challenge, side = CHALLENGES[settings.challenge], comparison.sides[settings.side]
-    run, acted = side.run, []
-    step = None if settings.step is None else min(settings.step, run.steps - 1)
+    run, acted = settings.replica_of(side.run), []
+    step = None if settings.step is None or not run.steps else min(settings.step, run.steps - 1)
     marked = None if step is None else (side, step)
     picture = timelines(comparison, settings, Exhibit(rows=ROWS), marked)
     if step is not None:
-        explanation = run.explain(step)
+        explanation, record = run.explain(step), run.step(step)
         picture["step"] = {"index": step, "last": run.steps - 1}
-        picture["decisions"] = Decisions(run, run.step(step), explanation).sentences()
-        if settings.side and inspect.isfunction(run.scheduler):
+        picture["decisions"] = Decisions(run, record, explanation, side.run).sentences()
+        if isinstance(side.run, Fleet):  # A late first token comes steps after its cause.
+            reading = {seat.request for seat in record.seats if seat.state == "prefill"}
+            earlier = sorted(reading.difference(explanation.arrived))
+            picture["replica"] = run.index
+            picture["decisions"] += [
+                Sentence(text=f"{run.traffic.name(request)} {way}", by_scheduler=False)
+                for request, way in ways_here(side.run, run.index, earlier)
+            ]
+        if settings.side and challenge.option == "scheduler" and inspect.isfunction(run.scheduler):
             file = run.scheduler.__code__.co_filename
             acted = sorted({call.line for call in explanation.calls if call.file == file})
     picture["challenge"] = {

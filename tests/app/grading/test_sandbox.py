@@ -13,7 +13,8 @@ from batchlab.app.grading.sandbox.host import SandboxedFile
 from batchlab.app.grading.sandbox.instance import Instance
 from batchlab.app.lesson.handout import HANDOUT_FILE, lab_files
 from batchlab.core import compare
-from batchlab.core.coursework.challenges import CHALLENGES, SEEDS, STARTER
+from batchlab.core.coursework.challenges import CHALLENGES, SEEDS
+from batchlab.core.coursework.challenges import SCHEDULER_STARTER as STARTER
 from batchlab.core.coursework.marked_source import OWN_IMPORTS, STANDARD_IMPORTS, MarkedSource
 from batchlab.core.coursework.marking import mark
 from batchlab.core.inputs.own_scheduler import SchedulerSource
@@ -25,8 +26,13 @@ HANDOUT = lab_files()[HANDOUT_FILE]
 SECRET = 3_141_592_653
 # The list of imports is no wall, so these tests go round it, to what is.
 AROUND = "import sys; os, io, get = map(sys.modules.get, ('os', 'io', 'importlib'))\n"
-REFERENCE = "from batchlab.core.simulator.schedulers.continuous import schedule"
-# It decides by all that it can see, skips decodes, and preempts in turns that give no token.
+REFERENCE = """\
+from batchlab.core.simulator.routers.prefix import route
+from batchlab.core.simulator.schedulers.continuous import schedule
+"""
+ROUTE = "def route(request, replicas):\n    "
+# It decides by all that it can see, skips decodes and drafts, preempts in turns that give no token,
+# and overloads a replica.
 RESTLESS = """\
 import random
 from batchlab.core.simulator.schedulers.continuous import fits, make_room
@@ -42,11 +48,25 @@ def schedule(step):
         return step.preempt(random.choice(step.running))
     for request in step.running[len(step.running) > 1 and random.random() < 0.2 :]:
         if step.room(request) and make_room(step, request):
-            step.give(request, step.room(request))
+            room = step.room(request)
+            step.give(request, random.randint(1, room) if request.decoding else room)
     for request in random.sample(step.waiting, min(len(step.waiting), 3)):
         if fits(step, request):
             step.admit(request)
             step.give(request, step.room(request))
+
+sent = []
+
+def route(request, replicas):
+    seen.update((r.id, r) for replica in replicas for r in replica.waiting + replica.running)
+    sent.append(request)
+    facts = [(r, r.arrival_ms, r.prompt_tokens, r.emitted, r.wants, r.blocks, r.running, r.decoding,
+              [replica.cached_tokens(r) for replica in replicas])
+             for r in [*seen.values()][-30:] + sent[-5:]]
+    facts += [(r, r.index, r.routed, r.load, r.slots, r.free_slots, r.free_blocks, r.waiting,
+               r.running) for r in replicas]
+    random.seed(f"{facts} {random.random()}")
+    return random.choice(replicas + replicas[:1])
 """
 
 
@@ -152,16 +172,88 @@ def test_the_guest_is_told_nothing_of_the_future_or_of_the_seed(monkeypatch):
     told, ask = [], Instance.ask
     monkeypatch.setattr(Instance, "ask", lambda me, m, fuel: told.append(m) or ask(me, m, fuel))
     run = sandboxed(SOUND).run(SECRET).sides[1].run
-    (_, text, server), *steps = told
+    (_, text, _, server), *steps = told
     assert text == SOUND
     assert {"seed", "requests", "output_mean"}.isdisjoint(server)
     assert str(SECRET) not in str(told)
     assert sum(len(arrived) for *_, arrived in steps) == len(run.traffic)
-    for _, now_ns, finished, arrived in steps:
+    for _, now_ns, _, finished, arrived in steps:
         assert all(run.finish_ns[request] <= now_ns for request in finished)
         for request, _, at_ns, prompt in arrived:
             assert at_ns == run.traffic.arrival_ns[request] <= now_ns
             assert prompt == run.traffic.prompt_tokens[request]
+
+
+def test_a_scheduler_is_told_of_the_drafters_luck_only_once_it_is_past(monkeypatch):
+    told, ask = [], Instance.ask
+    monkeypatch.setattr(Instance, "ask", lambda me, m, fuel: told.append(m) or ask(me, m, fuel))
+    run = sandboxed(REFERENCE, "drafts").run(SECRET).sides[1].run
+    assert str(SECRET) not in str(told)
+    before = [
+        [s.emitted - 1 for s in step.seats if s.state == "generating"] for step in run.all_steps()
+    ]
+    for (_, _, accepted, finished, _), kept in zip(told[2:], before[:-1], strict=True):
+        assert finished or sorted(accepted) == sorted(kept)
+    peek = "\n    if request.decoding: raise ValueError(*step._replica.decoders._luck.values())"
+    assert "b'\\x01'" in marked(STARTER + peek, challenge="drafts").mark.error
+
+
+def test_behind_a_routers_views_is_no_length_no_seed_and_no_prompts_name(monkeypatch):
+    told, ask = [], Instance.ask
+    monkeypatch.setattr(Instance, "ask", lambda me, m, fuel: told.append(m) or ask(me, m, fuel))
+    run = sandboxed(REFERENCE, "route").run(SECRET).sides[1].run
+    (*_, server), *calls = told
+    assert {"seed", "requests", "output_mean", "hot_share"}.isdisjoint(server)
+    assert str(SECRET) not in str(told)
+    for number, (_, arrival, kinds, standings) in enumerate(calls):
+        now_ns, hits = run.sent_ns[number], [*zip(*(each[3] for each in standings), strict=True)]
+        assert arrival == (
+            number,
+            run.traffic.name(number),
+            now_ns,
+            run.traffic.prompt_tokens[number],
+        )
+        assert (len(kinds), len(set(hits))) == (number + 1, len(hits))
+        for request, emitted, *_ in (row for each in standings for row in each[2]):
+            is_over = run.finish_ns[request] <= now_ns
+            assert (emitted == run.traffic.output_tokens[request]) == is_over
+    peek = "raise ValueError(request._request_state.output_tokens, request._request_state.prefix)"
+    assert "(0, [('', 0)])" in marked(ROUTE + peek, challenge="route").mark.error
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        (STARTER, None, "no function named route"),
+        ("def route(request):\n    pass", 1, "must take two arguments"),
+        (f"{ROUTE}return 0", None, "route returned a value of type int"),
+        (f"{ROUTE}return replicas[4]", 2, "For request R0, Python raised IndexError"),
+        (f"{ROUTE}request.output_tokens", 2, "cannot know how long"),
+        (f"{ROUTE}replicas[0].load = 0", 2, "read-only"),
+        (f"{ROUTE}import os", 2, "cannot import os"),
+        (f"ORACLE = True\n{ROUTE}return replicas[0]", 1, "sets ORACLE"),
+    ],
+)
+def test_a_routers_mistake_is_told_as_it_is_outside(text, line, words):
+    inside = marked(text, challenge="route").mark
+    assert inside == mark(SchedulerSource("mine.py", text), CHALLENGES["route"])
+    assert (inside.line, inside.points) == (line, 0)
+    assert words in inside.error
+
+
+@pytest.mark.parametrize(
+    ("trick", "line", "words"),
+    [
+        ("while request: pass", 2, "look for a loop that never ends"),
+        ("[b'x' * 10**7 for _ in range(99)]", 2, "out of memory"),
+        ("replicas[0]._index = 99", None, "IndexError"),
+        ("import sys; sys.modules['json'].dumps = lambda _: '[100]'", None, "TypeError"),
+    ],
+)
+def test_a_router_that_breaks_out_of_its_part_earns_nothing(trick, line, words):
+    result = marked(f"{ROUTE}{trick}\n    return replicas[0]", seconds=1, challenge="route").mark
+    assert (result.points, result.line) == (0, line)
+    assert words in result.error
 
 
 def test_behind_a_request_is_no_length_and_lots_owe_nothing_to_the_seed():
@@ -218,7 +310,7 @@ def test_an_endless_loop_names_its_line(text, line):
 
 def test_time_is_counted_in_work_and_over_all_the_runs():
     slow = f"{STARTER}    sum(range(500))"
-    assert marked(slow, seconds=0.1).mark.error == "It ran for over 0.1 s; do less in each step."
+    assert marked(slow, seconds=0.1).mark.error == "It ran for over 0.1 s; do less in each call."
     first, second = sandboxed(slow), sandboxed(slow)
     first.run(0), second.run(0)
     assert first._fuel == second._fuel

@@ -13,8 +13,18 @@ STARTING = SchedulerSource("scheduler.py", STARTER)
 
 @pytest.mark.parametrize("name", CHALLENGES)
 @pytest.mark.slow
-def test_one_scheduler_can_meet_every_goal(name):
-    assert mark(SOLUTIONS["memory"], CHALLENGES[name]).passed
+def test_a_plain_solution_meets_the_goal_and_one_meets_the_first_four(name):
+    source = SOLUTIONS[name if name in ("drafts", "route") else "memory"]
+    assert mark(source, CHALLENGES[name]).passed
+
+
+@pytest.mark.parametrize(
+    ("written", "marked", "missing"), [("batch", "route", "route"), ("route", "batch", "schedule")]
+)
+def test_a_file_with_one_function_is_told_of_the_other(written, marked, missing):
+    result = mark(SOLUTIONS[written], CHALLENGES[marked])
+    assert result.points == 0
+    assert result.error.startswith(f"There is no function named {missing}; begin one with: def ")
 
 
 @pytest.mark.parametrize(
@@ -26,6 +36,8 @@ def test_one_scheduler_can_meet_every_goal(name):
         ("order", SOLUTIONS["smooth"], "mean TTFT"),
         ("order", scheduler(order="request.prompt_tokens"), "the longest TTFT"),
         ("memory", SOLUTIONS["order"], "frozen time"),
+        ("drafts", SOLUTIONS["memory"], "mean latency"),
+        ("route", STARTING, "over 10 times the reference's"),
     ],
 )
 @pytest.mark.slow

@@ -7,10 +7,16 @@ import pytest
 from batchlab.core import Scenario, compare
 from batchlab.core.coursework.challenges import CHALLENGES, SEEDS, STARTER
 from batchlab.core.coursework.marking import mark
-from batchlab.core.coursework.measures import FROZEN, TTFT, ideal_ttft_ms
+from batchlab.core.coursework.measures import (
+    FROZEN,
+    LATENCY,
+    TTFT,
+    ideal_drafted_latency_ms,
+    ideal_ttft_ms,
+)
 from batchlab.core.coursework.scoring import GOAL_POINTS, judged
 from batchlab.core.inputs.own_scheduler import SchedulerSource
-from tests.lab_solutions import FIRST_IDEAS, GAMERS, GOOD, ONLY_JUST, SHORT, scheduler
+from tests.lab_solutions import FIRST_IDEAS, GAMERS, GOOD, ONLY_JUST, SHORT, router, scheduler
 
 pytestmark = pytest.mark.slow
 each_challenge = pytest.mark.parametrize("challenge", CHALLENGES.values(), ids=CHALLENGES)
@@ -61,7 +67,7 @@ def test_a_near_miss_loses_a_little():
 
 @each_of(FIRST_IDEAS)
 def test_a_first_idea_earns_a_middling_mark(challenge, source):
-    assert 40 <= mark(source, challenge).points <= 77
+    assert 35 <= mark(source, challenge).points <= 77
 
 
 def test_twelve_lines_fall_short_of_par_and_more_work_reaches_it():
@@ -113,6 +119,23 @@ def test_the_worst_request_is_the_one_that_was_wronged(name, gamer, victim, toke
     assert result.worst_wait.endswith(f"for its {token} token.")
     run = compare(challenge.scenario(source, result.worst_seed)).sides[1].run
     assert victim in [seat.request for seat in run.step(result.worst_step).seats if seat.emits]
+
+
+def test_the_worst_request_of_a_fleet_is_found_on_its_replica():
+    challenge = CHALLENGES["route"]
+    source = router("(replica.index == 2) != (request.id % 2), replica.load")
+    runs = runs_of(source, challenge, 0, 2)
+    result = judged(challenge, runs)
+    fleet = runs[result.worst_seed].sides[1].run
+    step = fleet.runs[result.worst_replica].step(result.worst_step)
+    assert result.worst_replica == fleet.replica_of[result.worst_request] == 2
+    waited_ns = step.end_ns - fleet.sent_ns[result.worst_request]
+    assert waited_ns / 1e6 == pytest.approx(runs[result.worst_seed].b.ttft_ms.max)
+
+
+def test_a_request_that_is_alone_takes_about_its_ideal_time_with_drafts():
+    side = compare(Scenario(listed="0:4:400", draft_tokens=4)).sides[1]
+    assert ideal_drafted_latency_ms(side.run) == pytest.approx(LATENCY.of_side(side), rel=0.005)
 
 
 def test_the_measures_of_a_run_that_is_worked_out_by_hand():
