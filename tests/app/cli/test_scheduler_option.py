@@ -5,7 +5,7 @@ import json
 import pytest
 
 from batchlab.app.cli import main
-from batchlab.core.coursework.challenges import STARTER
+from batchlab.core.coursework.challenges import SCHEDULER_STARTER as STARTER
 
 BROKEN = "def helper(step):\n    step.admit(None)\n\ndef schedule(step):\n    helper(step)\n"
 

@@ -227,7 +227,7 @@ def test_behind_a_routers_views_is_no_length_no_seed_and_no_prompts_name(monkeyp
         (STARTER, None, "no function named route"),
         ("def route(request):\n    pass", 1, "must take two arguments"),
         (f"{ROUTE}return 0", None, "route returned a value of type int"),
-        (f"{ROUTE}return replicas[4]", 2, "For request R0, Python raised IndexError"),
+        (f"{ROUTE}return replicas[4]", 2, "For request 0, Python raised IndexError"),
         (f"{ROUTE}request.output_tokens", 2, "cannot know how long"),
         (f"{ROUTE}replicas[0].load = 0", 2, "read-only"),
         (f"{ROUTE}import os", 2, "cannot import os"),
