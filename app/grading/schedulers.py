@@ -45,6 +45,11 @@ class Scheduler(NamedTuple):
     kind: Kind = Kind.FILE
     attempt: tuple[str, str] = ("", "")
 
+    @property
+    def only_routes(self) -> bool:
+        """Such a file is chosen apart from the rest, so that it never takes a scheduler's place."""
+        return _named(self.text) == {"route"}
+
 
 @dataclass
 class Work:
@@ -61,17 +66,17 @@ def work_in(files: list[File]) -> Work:
         missing = f"No Python file with a function schedule(step) was found in {names}."
         notes.append(missing if names else "No file was handed in.")
     own = [each for each in found if each.kind != Kind.STARTER] or found
-    newest = dict(sorted(each.attempt for each in own))
-    latest = [each for each in own if each.attempt[1] == newest[each.attempt[0]]]
+    newest = dict(sorted(((s.only_routes, s.attempt[0]), s.attempt[1]) for s in own))
+    latest = [each for each in own if each.attempt[1] == newest[each.only_routes, each.attempt[0]]]
     if len(latest) < len(own):
         notes.append("Of several attempts, the last with a scheduler counts.")
-    likeliest = min((each.kind for each in latest), default=None)
+    likeliest = dict(sorted(((each.only_routes, each.kind) for each in latest), reverse=True))
     distinct: dict[str, Scheduler] = {}
     for each in sorted(latest, key=lambda s: (s.name.count("/"), "scheduler.py" not in s.name)):
-        if each.kind == likeliest:
+        if each.kind == likeliest[each.only_routes]:
             distinct.setdefault(each.text, each)
     chosen = [*distinct.values()][:MOST_SCHEDULERS]
-    if likeliest == Kind.STARTER:
+    if Kind.STARTER in likeliest.values():
         notes.append("The file is the starter, unchanged.")
     elif len(chosen) > 1:
         notes.append(f"On each challenge, the best of {listed([s.name for s in chosen])} counts.")
@@ -148,6 +153,10 @@ class _Search:
             limits = f"{MOST_READ // MB} MB and {MOST_ENTRIES:,} files"
             raise TooLargeError(f"Cannot read {file.name}: one student may hand in {limits}.")
         self._bytes += size
+
+
+def _named(text: str) -> set[str]:
+    return {*re.findall(r"(?m)^(?:[ \t]*def +|from .* import .*\b|)(schedule|route)\b", text)}
 
 
 def _text_of(file: File) -> str:

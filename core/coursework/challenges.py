@@ -174,7 +174,7 @@ _IN_ORDER = (
                {"requests": 30, "prompt_mean": 32, "output_mean": 76}),
     ),
     Challenge(
-        "drafts", "How many drafts",
+        "drafts", "Drafts",
         "A drafter now guesses ahead, so a decoding request has room for its next token and 8 "
         "drafts. The reference checks them all, which pays only in a quiet step. Choose how many, "
         "step by step. Even seeds bring a crowd, and odd ones a few long answers.",

@@ -29,8 +29,8 @@ def lab(comparison: Comparison, settings: Settings) -> Picture:
             reading = {seat.request for seat in record.seats if seat.state == "prefill"}
             earlier = sorted(reading.difference(explanation.arrived))
             picture["replica"] = run.index
-            picture["decisions"] += [
-                Sentence(text=f"{run.traffic.name(request)} {way}", by_scheduler=False)
+            picture["decisions"][:0] = [
+                Sentence(text=f"Request {run.traffic.name(request)} {way}", by_scheduler=False)
                 for request, way in ways_here(side.run, run.index, earlier)
             ]
         if settings.side and challenge.option == "scheduler" and inspect.isfunction(run.scheduler):

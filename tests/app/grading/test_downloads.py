@@ -18,7 +18,7 @@ from batchlab.app.grading import embedded, schedulers
 from batchlab.app.grading import files as zips
 from batchlab.app.grading.matching import people_of
 from batchlab.app.grading.submissions import read_submissions
-from batchlab.core.coursework.challenges import STARTER
+from batchlab.core.coursework.challenges import SCHEDULER_STARTER, STARTER
 from batchlab.core.errors import InputError
 from tests import made_up_class
 from tests.made_up_class import BROKEN, PDF, PLOT, SOUND, notebook, pasted, write, zipped
@@ -172,6 +172,20 @@ def test_a_file_for_each_challenge_is_marked_up_to_a_limit():
 def test_a_scheduler_need_not_be_a_def(text):
     found = work({"a.py": STARTER, "plot.py": PLOT, "b.py": text})
     assert [each.text for each in found.schedulers] == [text]
+
+
+ROUTER = "def route(request, replicas):\n    return replicas[-1]  # It will schedule them.\n"
+
+
+@pytest.mark.parametrize("name", ["router.py", "pasted.txt"])
+@pytest.mark.parametrize("other", [None, "schedule = print\n", "def schedule(step): ...\n"])
+def test_a_router_of_its_own_is_found_and_pushes_no_scheduler_aside(name, other):
+    found = work({name: ROUTER, "starter.py": STARTER, "z.py": other or PLOT})
+    assert [each.text for each in found.schedulers] == [ROUTER, other][: 1 + bool(other)]
+
+
+def test_the_starter_of_an_earlier_handout_is_still_the_starter():
+    assert "starter" in work({"scheduler.py": SCHEDULER_STARTER}).notes[0]
 
 
 def test_of_a_notebook_only_what_the_scheduler_needs_is_kept():

@@ -16,6 +16,8 @@ from batchlab.core.coursework.scoring import Mark
 from tests import made_up_class
 from tests.made_up_class import PDF, write, zipped
 
+FIRST_FOUR = "--challenge=memory,batch,smooth,order"
+
 
 def earning(points, line=""):
     return f"def schedule(step): ...\n{line}\n# earns {points}\n"
@@ -27,11 +29,11 @@ def points_of(text):
 
 @pytest.fixture(autouse=True)
 def tasks(tmp_path, monkeypatch):
-    """All that were given to be marked. No one earns anything on the last challenge."""
+    """All that were given to be marked. No one earns anything on `memory`."""
     given = []
 
     def marked(task):
-        points = points_of(task.source.text) * (task.challenge != [*CHALLENGES][-1])
+        points = points_of(task.source.text) * (task.challenge != "memory")
         error = re.search(r"raise (.*)", task.source.text)
         if error:
             return Marked(Mark(error=error[1], line=2))
@@ -45,7 +47,7 @@ def tasks(tmp_path, monkeypatch):
 def grade(files, roster=None, *words):
     write(".", {"in.zip": zipped(files), "roster.csv": roster or ""})
     listed = ["--roster", "roster.csv"] if roster else []
-    assert main(["grade", "in.zip", *listed, "--out", "out", *words]) == 0
+    assert main(["grade", "in.zip", *listed, "--out", "out", FIRST_FOUR, *words]) == 0
     return table("out/gradebook.csv")
 
 
@@ -114,6 +116,22 @@ def test_a_student_in_doubt_gets_no_mark_and_is_not_imported(capsys):
     assert [row["total"] for row in table("out/details.csv")] == ["", "", "60"]
     assert "it may be from Sam Lee (S1) and Sam Lee (S2)" in capsys.readouterr().err
     assert "S2" not in Path("out/feedback/sam-lee-s1.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("words", "count", "score"), [([], 6, 66.67), ([FIRST_FOUR], 4, 60)])
+def test_gradescopes_tests_come_to_100_and_its_score_is_the_total(words, count, score, capsys):
+    write(".", {"ann.py": earning(80)})
+    assert main(["grade", "ann.py", "--gradescope", *words]) == 0
+    results = json.loads(capsys.readouterr().out)
+    assert [t["name"] for t in results["tests"]] == [c.title for c in CHALLENGES.values()][:count]
+    assert sum(t["max_score"] for t in results["tests"]) == pytest.approx(100, abs=0.001)
+    assert results["score"] == score
+
+
+@pytest.mark.parametrize("names", ["batch,rout", "batch,", ""])
+def test_a_challenge_that_does_not_exist_is_refused(names, capsys):
+    assert main(["grade", "ann.py", "--challenge", names]) == 2
+    assert "drafts" in capsys.readouterr().err
 
 
 def test_of_several_files_the_best_counts(capsys):
@@ -201,7 +219,7 @@ def test_the_roster_and_the_marks_may_lie_among_the_submissions():
     write(".", {"ann.py": earning(80), "bo.py": earning(40), "list.txt": "ann\nbo"})
     for _ in range(2):
         assert main(["grade", ".", "--roster", "list.txt", "--out", "out"]) == 0
-    assert [row["total"] for row in table("out/gradebook.csv")] == ["60", "30"]
+    assert [row["total"] for row in table("out/gradebook.csv")] == ["66.67", "33.33"]
 
 
 @pytest.mark.parametrize(

@@ -51,14 +51,14 @@ def test_lab_writes_the_starter_and_never_overwrites_it(capsys):
 def test_the_handouts_commands_show_each_challenges_own_run(capsys):
     main(["lab", "."])
     commands = re.findall(r"^batchlab (compare .*)", Path("handout.md").read_text("utf-8"), re.M)
-    Path("scheduler.py").write_text(SOUND.text)
+    Path("scheduler.py").write_text(SOUND.text + SOLUTIONS["route"].text)
     runs = [(each, seed) for each in CHALLENGES.values() for seed in range(len(each.kinds))]
     for command, (challenge, seed) in zip(commands, runs, strict=True):
         capsys.readouterr()
         assert main([*shlex.split(command), "--json"]) == 0
         expected = challenge.scenario(challenge.reference, seed).to_dict()
         printed = json.loads(capsys.readouterr().out)["scenario"]
-        assert printed == expected | {"b": "scheduler:scheduler.py"}
+        assert printed == expected | {"b": f"{challenge.option}:scheduler.py"}
 
 
 @pytest.mark.slow
@@ -105,7 +105,7 @@ def test_gradescope_gets_the_points_of_the_best_file_and_no_seed(grade):
     assert 0 < results["score"] == results["tests"][0]["score"] == points / 4 < 25
     assert results["tests"][0]["output"].startswith("lab/b.py: ")
     text = grade({}, "submission/a.py", *words)
-    assert [(t["status"], t["score"]) for t in json.loads(text)["tests"]] == [("failed", 0)] * 4
+    assert [(t["status"], t["score"]) for t in json.loads(text)["tests"]] == [("failed", 0)] * 6
     assert ("wating" in text, "424242" in text) == (True, False)
 
 

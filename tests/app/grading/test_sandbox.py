@@ -246,7 +246,7 @@ def test_a_routers_mistake_is_told_as_it_is_outside(text, line, words):
     [
         ("while request: pass", 2, "look for a loop that never ends"),
         ("[b'x' * 10**7 for _ in range(99)]", 2, "out of memory"),
-        ("replicas[0]._index = 99", None, "IndexError"),
+        ("import sys; sys.modules['json'].dumps = lambda _: '99'", None, "IndexError"),
         ("import sys; sys.modules['json'].dumps = lambda _: '[100]'", None, "TypeError"),
     ],
 )
