@@ -143,10 +143,9 @@ def _lane() -> _Canvas:
     for source, ink, ground in (("hits", "paper", "good"), ("misses", "danger", "paper")):
         tag = models.Text(
             x="x", y="y", text="text", text_font_size={"field": "size"}, text_font_style="bold",
-            anchor="center_left", x_offset=1, padding=(2, 1), border_radius=3,
+            anchor="center_right", padding=(2, 1), border_radius=3,
         )  # fmt: skip
         roles = {"text_font": "font", "text_color": ink, "background_fill_color": ground}
-        roles["border_line_color"] = ink
         canvas.layer(source, tag, "x", "y", "text", "size", **roles)
     canvas.text("notes", color="muted", anchor="center")
     canvas.boxes("waits", "colour", roles={}, fill_color=colour)

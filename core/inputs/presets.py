@@ -119,11 +119,11 @@ PRESETS = {
         "Ten questions behind two system prompts, on two replicas with room to cache only one.",
         {
             "requests": 10,
-            "rate": 30,
+            "rate": 40,
             "shared_prefix": 384,
             "prefix_groups": 2,
             "prompt_mean": 16,
-            "output_mean": 7,
+            "output_mean": 5,
             "spread": 0.3,
             "slots": 2,
             "chunk": 0,

@@ -32,7 +32,10 @@ _WINDOW = ("start", "end")
 _FITTED = (*TIMING_CONSTANTS, "fitted_batch")
 _OF_A_TRACE = ("load", "repeat")
 # Of a preset's options, these suit any traffic. Its pool, say, is sized to its own requests.
-_FOR_ANY_TRAFFIC = ("slots", "chunk", "timing")
+_FOR_ANY_TRAFFIC = (
+    "slots", "chunk", "timing", "draft_tokens", "replicas", "router", "prefill_replicas",
+    "link_gb_s",
+)  # fmt: skip
 
 
 def changed(query: Query, scenario: Scenario, changes: Changes, own: Sequence[Own] = ()) -> Query:
@@ -54,7 +57,19 @@ def changed(query: Query, scenario: Scenario, changes: Changes, own: Sequence[Ow
     if is_replayed(query, scenario) and plain.keys() & {*SIDE_OPTIONS} - {*_FITTED}:
         stale.update(_FITTED if "measured" not in plain else ())  # They made up for another server.
     kept = {name: text for name, text in query.items() if name not in stale}
-    return {name: text for name, text in {**kept, **plain}.items() if text is not None}
+    query = {name: text for name, text in {**kept, **plain}.items() if text is not None}
+    if changes.keys() & {"pair", "preset", "trace"} and _lacks_replicas(query):
+        query["replicas"] = str(max(2, scenario.replicas))
+    return query
+
+
+def _lacks_replicas(query: Query) -> bool:
+    """Whether the sides are about a fleet, though nothing says how large it is."""
+    parts = f"{query.get('a', '')},{query.get('b', '')}".split(",")
+    of_sides = {part.partition(":")[0] for part in parts}
+    preset = PRESETS.get(query.get("preset", ""))
+    given = {*query, *of_sides, *(preset.options if preset else ())}
+    return bool(of_sides & {"router", "prefill_replicas"}) and "replicas" not in given
 
 
 def is_replayed(query: Query, scenario: Scenario) -> bool:

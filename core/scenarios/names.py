@@ -109,6 +109,8 @@ def _part(option: str, side: Setup, other: Setup) -> Name:
         "prefill_replicas": _split(side, other),
         "timing": f"{shown.lower()} timing",
     }.get(option) or _PHRASES.get(option, "{}").format(shown)
+    if phrase.startswith("prefill and decode"):  # Cut short in a table, both would read alike.
+        return Name("Prefill apart" if value else "Together", phrase)
     is_proper_name = phrase.removeprefix("the ") == shown
     return Name(shown if is_proper_name else phrase[0].upper() + phrase[1:], phrase)
 

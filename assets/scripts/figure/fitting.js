@@ -47,18 +47,20 @@ function namesThatFit(columns, { perX, perY, size }) {
   return thoseLegible(columns, text, sizes);
 }
 
-/** "P2 hit", or else "P2", or else "2". @param {Columns} columns @param {Scale} scale */
+/** "P2 hit", or else "P2", or else "2". A hit's prefill is short, so that may stick out of it.
+ * @param {Columns} columns @param {Scale} scale */
 function tagsThatFit(columns, { perX, perY, size }) {
   const sizes = columns.height.map((height) => Math.floor(Math.min(size, height * perY - 2)));
   const text = columns.text.map((tag, row) => {
     const [name] = tag.split(" ");
-    const fits = (each) => 0.58 * sizes[row] * each.length + 3 <= columns.room[row] * perX;
-    return [tag, name, name.slice(1)].find(fits);
+    const fits = (words, room) => 0.58 * sizes[row] * words.length + 4 <= room[row] * perX;
+    const number = fits(name, columns.bar) && name.slice(1);
+    return [tag, name].find((each) => fits(each, columns.room)) ?? number;
   });
   return thoseLegible(columns, text, sizes);
 }
 
-/** @param {Columns} columns @param {(string | undefined)[]} text @param {number[]} sizes */
+/** @param {Columns} columns @param {(string | false)[]} text @param {number[]} sizes */
 function thoseLegible(columns, text, sizes) {
   const fits = (_, row) => sizes[row] >= 9 && text[row];
   const sized = { ...columns, text, size: sizes.map((px) => `${px}px`) };

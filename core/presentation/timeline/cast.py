@@ -42,7 +42,7 @@ def _script(lanes: Lanes, track: Timeline) -> Script:
         stays = {s: known.get(s) or run.phases(s) for s in run.stays_between(0, run.steps)}
         _add_cues(cues, replica, stays, first_row=len(script["rows"]))
         of_replicas.append(tokens_in(replica, stays, range(run.steps)))
-        whose = f"replica {index}, " * (replica is not track)
+        whose = f"replica {index}, " * replica.is_in_a_fleet
         script["seats"] += [f"{whose}slot {slot}" for slot in range(area.slots)]
         script["rows"] += area.rows
         script["queues"].append(area.queue)

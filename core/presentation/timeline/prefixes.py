@@ -3,7 +3,7 @@
 from batchlab.core import words
 from batchlab.core.inputs.traffic import Traffic
 from batchlab.core.presentation.drawing import Drawing
-from batchlab.core.presentation.timeline.slots import Band, Stays, middle_of
+from batchlab.core.presentation.timeline.slots import Band, Stays
 from batchlab.core.presentation.timeline.track import Track, Window
 from batchlab.core.results.comparison import Comparison
 
@@ -23,7 +23,7 @@ class Prefixes:
     def draw(
         self, drawing: Drawing, track: Track, stays: Stays, window: Window, rows: list[Band]
     ) -> None:
-        """A tag on the first piece of each prefill. The browser keeps as much of it as fits."""
+        """A tag at the end of each prefill. The browser keeps as much of it as fits."""
         size = track.run.scenario.block_size
         for stay, phases in stays.items():
             reads = [phase for phase in phases if phase.state == "prefill"]
@@ -35,10 +35,11 @@ class Prefixes:
             share = stay.cached / (findable or 1)
             verdict = "hit" if share >= 1 else f"{words.percent(share)} hit" if share else "miss"
             left, row = max(window.start, track.left(stay.admitted)), rows[stay.slot]
+            x, right = track.right(reads[-1].end - 1), track.right_of(stay.admitted, stay.left)
             drawing.add(
-                "hits" if share >= 0.5 else "misses", x=left, y=middle_of(row),
+                "hits" if share >= 0.5 else "misses", x=x, y=round(0.4 * row[0] + 0.6 * row[1], 2),
                 text=f"{name} {verdict}", height=round(row[1] - row[0], 1),
-                room=round(min(window.end, track.right(reads[-1].end - 1)) - left, 2),
+                room=round(x - left, 2), bar=round(right - left, 2),
             )  # fmt: skip
 
 

@@ -100,7 +100,12 @@ def draw_counts(
     drawing.box("idle", 0, track.length, *band)
     stacks = []
     for column in columns:
-        stretch = track.stretch_of((column.first + column.last) // 2)
+        step = (column.first + column.last) // 2
+        if track.is_in_a_fleet:  # A replica is often idle for most of a column.
+            step = track.steps_ended_by(middle := (column.left + column.right) / 2)
+            if track.left(step) > middle:
+                continue
+        stretch = track.stretch_of(step)
         counts = (0, stretch.decodes, stretch.prefills, stretch.stalled, stretch.padding)
         stacks.append((column, [round(band[0] + n * unit, 2) for n in accumulate(counts)]))
     for layer, state in enumerate(("generating", "prefill", "stalled", "padding")):
@@ -137,7 +142,7 @@ def _draw_stay(
         # The cross stands between two steps, and all of it belongs to the one that evicts.
         tip = f"Step {stay.left:,}\n{name} is preempted"
         go: Changes = {"view": "inspect", "policy": track.side.key, "step": str(stay.left)}
-        if track.run is not track.side.run:
+        if track.is_in_a_fleet:
             go = {**go, "replica": str(track.run.index)}
         drawing.spot(right, right, middle, middle, tip=tip, go=go)
     elif not track.run.goes_on(stay.request):

@@ -155,6 +155,7 @@ class Track(Timeline):
         visits: Visits | None = None,
     ) -> None:
         self.run = side.run.replicas[replica]
+        self.is_in_a_fleet = self.run is not side.run
         super().__init__(side, unit, gaps, visits)
 
     @property

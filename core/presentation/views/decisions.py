@@ -36,10 +36,8 @@ class Decisions:
             for request, way in ways_here(self._whole, run.index, arrived[:MOST_TOLD]):
                 yield f"{self._names([request])} {way}"
         if self._step.lent:
-            yield (
-                f"This replica still holds {words.counted(self._step.lent, 'block')} for "
-                "transfers. It lets go of a request's once a decode replica admits that request."
-            )
+            blocks = words.counted(self._step.lent, "block")
+            yield f"The pool holds {blocks} for transfers, until a decode replica admits each."
 
     def _calls(self) -> Iterator[str]:
         preemptions = self._made("preempt")

@@ -16,6 +16,7 @@ ANOTHER_VALUE = {
     "acceptance": "0.5",
     "draft_cost": "0.1",
     "replicas": "3",
+    "prefill_replicas": "2",
     "router": "least-loaded",
     "concurrency": "3",
     "gpu_gb": "90",
@@ -68,11 +69,27 @@ def test_ones_own_requests_stay_under_any_pair():
         assert after("listed=0:5:5", {"pair": name}).scenario.listed == "0:5:5"
 
 
-@pytest.mark.parametrize("pair", [*PAIRS, "pin"])
-@pytest.mark.parametrize("name", SIDE_OPTIONS)
+@pytest.mark.parametrize("pair", ["routers", "split"])
+def test_sides_that_are_about_a_fleet_have_one_on_any_traffic(pair):
+    assert after("listed=0:5:5", {"pair": pair}).scenario.replicas == 2
+    assert after("listed=0:5:5&replicas=5", {"pair": pair}).scenario.replicas == 5
+    assert after("", {"pair": pair}, {"preset": "chat"}).scenario.replicas == 2
+    assert after("", {"pair": pair}, {"trace": None}).scenario.replicas == 2
+
+
+@pytest.mark.parametrize(
+    ("pair", "name"),
+    [
+        (pair, name)
+        for pair in (*PAIRS, "pin")
+        for name in SIDE_OPTIONS
+        if (pair, name) != ("prefill", "draft_tokens")  # SGLang's rule refuses drafts.
+    ],
+)
 def test_no_control_goes_dead(pair, name):
-    before = after("", {"pair": pair})
-    state = after("", {"pair": pair}, {name: ANOTHER_VALUE[name]})
+    first = [{"pair": pair}, *[{"replicas": "3"}] * (name == "prefill_replicas")]
+    before = after("", *first)
+    state = after("", *first, {name: ANOTHER_VALUE[name]})
     upper, lower = (side.scenario for side in state.scenario.sides)
     assert str(getattr(lower, name)) == ANOTHER_VALUE[name]
     assert str(state.for_controls()["values"][name]) == ANOTHER_VALUE[name]

@@ -45,7 +45,7 @@ def fleets():
 
 def test_each_band_shows_its_replicas_slots_in_each_step():
     for lanes, fleet in fleets():
-        lane, painted = lanes.draw(fleet), set()
+        lane = lanes.draw(fleet)
         for (bottom, top), track in zip(lane["fleet"]["bands"], fleet.replicas, strict=True):
             rows = sorted({b[3] for b in boxes(lane, "idle") if bottom < b[3] <= top}, reverse=True)
             for step in track.run.all_steps():
@@ -57,6 +57,18 @@ def test_each_band_shows_its_replicas_slots_in_each_step():
                     if left < middle < right and row in rows
                 }
                 assert painted == {seat.slot: seat.state for seat in step.seats}
+
+
+def test_stacked_counts_leave_a_replica_idle_for_as_long_as_it_was():
+    scenario = Scenario(preset="chat", replicas=4, prefill_replicas=2, rate=6, output_mean=30)
+    lanes = laid_out(scenario.replace(slots=40, requests=2000))
+    fleet = lanes.tracks[1]
+    lane = lanes.draw(fleet)
+    (bottom, top), run = lane["fleet"]["bands"][0], fleet.run.replicas[0]
+    painted = sum(b[1] - b[0] for b in boxes(lane, "count_prefill") if bottom < b[3] <= top)
+    busy_ms = sum(stretch.end_ns - stretch.start_ns for stretch in run.stretches) / 1e6
+    assert busy_ms < fleet.length / 3
+    assert painted == pytest.approx(busy_ms, rel=0.5)
 
 
 def test_a_line_joins_the_two_bars_of_each_transfer():
@@ -142,13 +154,14 @@ def test_each_prefill_says_which_prefix_it_has_and_whether_that_was_found():
         shown = [pair for each in tags for pair in zip(each["x"], each["text"], strict=True)]
         assert sorted(shown) == sorted(
             (
-                run.begins_ns(stay.admitted) / 1e6,
-                f"P{names[run.traffic.prefixes[stay.request]]} {'hit' if stay.cached else 'miss'}",
+                run.ends_ns[stay.decode_from - 1] / 1e6,
+                f"P{names[run.traffic.prefixes[stay.request]]} "
+                + {0: "miss", 384: "hit"}.get(stay.cached, f"{stay.cached / 384:.0%} hit"),
             )
             for run in side.run.replicas
             for stay in run.stays
         )
-    assert "hits" not in picture(Scenario(preset="shared-prefix"))["charts"]["b"]["sources"]
+    assert "hits" not in picture(Scenario(preset="system-prompt"))["charts"]["b"]["sources"]
 
 
 @pytest.mark.slow
