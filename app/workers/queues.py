@@ -25,7 +25,7 @@ from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")
 
-CACHE_BYTES = 40_000_000  # Holds every picture of a class that does the slots exercise.
+CACHE_BYTES = 28_000_000  # Holds every picture of a class that does the slots exercise.
 
 
 @dataclass(order=True)

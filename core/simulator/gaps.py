@@ -9,7 +9,8 @@ from batchlab.core.simulator.table import Table
 from batchlab.core.simulator.timing import Timing
 
 MOST_COUNTED = 2048  # Different lengths. Among many more, to find one's count is slow.
-MOST_LISTED = 2_000_000  # Each takes 8 bytes.
+MOST_LISTED = 2_000_000  # Each takes 8 bytes, but five times that until it is sorted.
+LONGEST_LISTED = 1024  # Steps in a row.
 
 
 class _Single(NamedTuple):
@@ -62,7 +63,7 @@ class Gaps:
         """Of steps in a row that only decode: each is a gap for each request."""
         if steps_ns[0] == steps_ns[-1]:
             self.add(steps_ns[0], decodes * len(steps_ns))
-        elif self._room > 0:
+        elif self._room > 0 and len(steps_ns) <= LONGEST_LISTED:
             self._unsorted[decodes] += steps_ns
         else:
             self._ramps.extend([decodes, context, growth, len(steps_ns), steps_ns[-1], steps_ns[0]])
