@@ -1,7 +1,7 @@
 """From a scenario to a run."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from batchlab.core.inputs.limits import COMMAND_LIMITS, Limits
 from batchlab.core.inputs.traffic import Traffic
@@ -42,7 +42,11 @@ def simulate(
         fleet.run(order)
         sent_ns = fleet.sent_ns
     else:
-        replicas[0].runs_ahead, sent_ns = True, list(traffic.arrival_ns)
+        # Only a cap changes them, and a large run has no memory for a copy.
+        sent_ns = cast(
+            "list[int]", list(traffic.arrival_ns) if scenario.concurrency else traffic.arrival_ns
+        )
+        replicas[0].runs_ahead = True
         EventLoop(traffic, order, replicas[0], sent_ns, scenario.concurrency).run_until(NEVER)
     for recorder in recorders:
         recorder.flush()
