@@ -29,8 +29,6 @@ from batchlab.core.simulator.run_size import check_options
 
 JOBS = Option("jobs", "Jobs", "whole", 1, "How many processes to use.", low=1, high=1024)
 
-_IN_THE_SETTING = ("model", "gpu", "gpus", "weight_bits", "kv_bits", "engine", "timing", "preset")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Example: batchlab sweep --preset chat --over slots=64,128,256 --seeds 3"
@@ -73,8 +71,8 @@ def run(args: argparse.Namespace) -> int:
             # Unbuffered, Python misses a write that a full disk cuts short, but not the next one.
             print(line.removesuffix("\n"))
     else:
-        if name not in _IN_THE_SETTING:
-            print(setting(scenario))
+        if len(settings := {setting(task.scenario) for task in tasks}) == 1:
+            print(*settings)
         arrow = _arrow(scenario, rows)
         print(f"{arrow}{f', medians of {seeds:,} seeds' if seeds > 1 else ''}.\n")
         print(_table(name, [rows[first : first + seeds] for first in range(0, len(rows), seeds)]))

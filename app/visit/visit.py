@@ -29,7 +29,7 @@ from batchlab.core.presentation.state import State, past_the_limit, resolve
 from batchlab.core.presentation.views import explore
 from batchlab.core.presentation.views.inspect import NOT_YET
 from batchlab.core.presentation.views.real_run import fitted
-from batchlab.core.results.studies import Exploration, seed_study
+from batchlab.core.results.studies import seed_study
 from batchlab.core.scenarios.model_configs import read_config
 from batchlab.core.scenarios.scenario import Scenario
 
@@ -176,9 +176,8 @@ class Visit(Dispatcher):
             await super().on_download(message, reply)
         elif message["what"] == "sweeps":
             state = self.state_of(message)
-            exploration = Exploration(state.scenario, state.settings.target, drawing.run_experiment)
-            await exploration.run()
-            reply(text=explore.exploration_csv(exploration))
+            run = drawing.run_experiment
+            reply(text=await explore.sweeps_csv(state.scenario, state.settings, run))
         else:
             saved = html_file.exportable(self.state_of(message))
             drawn = [await drawing.finished_picture(each) for _, each in html_file.variants(saved)]

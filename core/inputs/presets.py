@@ -133,6 +133,22 @@ PRESETS = {
             "router": "prefix",
         },
     ),
+    "fleet": Preset(
+        "Four replicas",
+        "400 questions behind eight system prompts, on four replicas that can each cache three.",
+        {
+            "requests": 400,
+            "rate": 25,
+            "shared_prefix": 1024,
+            "prefix_groups": 8,
+            "prompt_mean": 32,
+            "output_mean": 48,
+            "chunk": 512,
+            "kv_tokens": 4096,
+            "prefix_caching": "yes",
+            "replicas": 4,
+        },
+    ),
     "split": Preset(
         "Prefill apart",
         "A 1,024-token prompt lands among three answers. One replica prefills, and one decodes.",

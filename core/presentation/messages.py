@@ -335,12 +335,16 @@ class Outputs(TypedDict):
     caption: str
 
 
+class Suggestion(TypedDict):
+    label: str
+    go: Changes
+
+
 class Offer(TypedDict):
     """Other traffic, on which an effect shows."""
 
     why: str
-    label: str
-    go: Changes
+    choices: list[Suggestion]
 
 
 class Brief(TypedDict):

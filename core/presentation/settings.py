@@ -27,6 +27,9 @@ QUESTIONS = {
     "clients": "What do more clients cost?",
     "capacity": "How much traffic can it take?",
     "roofline": "Why batch at all?",
+    "drafts": "When do drafts stop paying?",
+    "router": "Which router?",
+    "split": "How should I split these GPUs?",
 }
 
 # The parameters that take a list of names, with the names.

@@ -13,9 +13,9 @@ from batchlab.core.inputs.traffic import NS_PER_S
 from batchlab.core.results.comparison import JSON_FORMAT
 from batchlab.core.results.metrics import targets_met
 from batchlab.core.results.saturation import (
+    Saturation,
     affordable_requests,
     requests_to_settle,
-    saturation_rate,
 )
 from batchlab.core.results.studies import Experiment, Runner, T, finish
 from batchlab.core.scenarios.names import Name, names_of
@@ -47,6 +47,7 @@ class Curve:
 
     key: str
     name: Name
+    gpus: int  # Of all its replicas.
     points: list[Point] = field(default_factory=list)  # By rate.
     saturation_per_s: float = 0  # Above this, the queue grows.
     rate_per_s: float | None = None  # Its capacity; None until it is known, or if it cannot be.
@@ -59,6 +60,10 @@ class Curve:
         return max((point for point in steady if point.goodput >= LEAST_GOODPUT), default=None)
 
     @property
+    def rate_per_gpu_s(self) -> float | None:
+        return self.rate_per_s and self.rate_per_s / self.gpus
+
+    @property
     def verdict(self) -> str:
         """To follow the side's name. It is empty while the search goes on."""
         if self.rate_per_s is None:
@@ -67,14 +72,14 @@ class Curve:
             idlest = self.points[0]
             why = idlest.misses if idlest.goodput < LEAST_GOODPUT else "its queue grows"
             return f"sustains no rate: even at {_a_second(idlest.rate_per_s)}, {why}"
-        return f"sustains {_a_second(self.rate_per_s)}"
+        each = f", or {words.rate(self.rate_per_s / self.gpus)} for each of its {self.gpus:,} GPUs"
+        return f"sustains {_a_second(self.rate_per_s)}{each * (self.gpus > 1)}"
 
 
 class Outcome(NamedTuple):
     goodput: float
     misses: str
     batch: float
-    saturation_per_s: float | None
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ class Trial:
             f"{count:,} of {requests:,} requests {what}" for what, count in counts.items() if count
         ]
         goodput = sum(map(all, met)) / (requests or 1)
-        return Outcome(goodput, words.listed(misses), run.usual_batch, saturation_rate(run))
+        return Outcome(goodput, words.listed(misses), run.usual_batch)
 
 
 class Capacity:
@@ -106,15 +111,20 @@ class Capacity:
     def __init__(self, scenario: Scenario, run: Runner, limits: Limits = PAGE_LIMITS) -> None:
         """`limits` are those under which `run` runs its experiments."""
         self._run, self.notes = run, list[str]()
-        self.option = "load" if scenario.trace and scenario.trace.has_times else "rate"
+        self.option = load_option(scenario)
         if "requests" in unused_options(scenario):
             message = "Capacity needs generated traffic or a trace, and these requests are listed."
             raise OptionError(message, ("listed", "preset"))
-        self.scenario = self._long_enough(scenario, limits)
-        self._per_s = _rate_at_load_1(self.scenario) if self.option == "load" else 1.0
+        wanted = max(LEAST_REQUESTS, requests_to_settle(scenario))
+        self.scenario = long_enough(scenario, wanted, limits)
+        if (copies := self.scenario.repeat) > scenario.repeat:
+            self.notes.append(
+                f"The trace is too short to settle, so it runs {copies:,} times over."
+            )
+        self._per_s = rate_at_1(self.scenario)
         self.requests = len(self.scenario.traffic()) if scenario.trace else self.scenario.requests
         named = zip(scenario.sides, names_of(scenario), strict=True)
-        self.curves = [Curve(side.key, name) for side, name in named]
+        self.curves = [Curve(side.key, name, gpus_in_all(side.scenario)) for side, name in named]
 
     @property
     def done(self) -> bool:
@@ -138,7 +148,11 @@ class Capacity:
         for curve in self.curves:
             # Where no rate is sustained, the goodput is the most that any gave.
             point = curve.best or max(curve.points, key=lambda each: each.goodput, default=None)
-            report[curve.key] = {"rate_per_s": curve.rate_per_s, "goodput": point and point.goodput}
+            report[curve.key] = {
+                "rate_per_s": curve.rate_per_s,
+                "rate_per_gpu_s": curve.rate_per_gpu_s,
+                "goodput": point and point.goodput,
+            }
             if self.option == "load":
                 report[curve.key]["load"] = curve.best.value if curve.best else curve.rate_per_s
             if self.scenario.has_own_sides:
@@ -147,7 +161,7 @@ class Capacity:
 
     async def _search(self, side: int) -> None:
         curve = self.curves[side]
-        *_, saturation = await self._run(Trial(_all_at_once(self.scenario), side))
+        (saturation,) = await self._run(Saturation(all_at_once(self.scenario), (side,)))
         if saturation is None:
             curve.why_unknown = "it rejects so many requests, or has so few, that it never settles"
             return
@@ -173,27 +187,13 @@ class Capacity:
 
     async def _try(self, side: int, rate_per_s: float) -> bool:
         """Adds a point, unless it is there already."""
-        option, curve = OPTIONS[self.option], self.curves[side]
-        value = min(max(words.rounded_down(rate_per_s / self._per_s, 3), option.low), option.high)
+        curve, value = self.curves[side], settable(self.option, rate_per_s / self._per_s)
         if any(point.value == value for point in curve.points):
             return False
         outcome = await self._run(Trial(self.scenario.replace(**{self.option: value}), side))
         point = Point(value * self._per_s, outcome.goodput, value, outcome.misses, outcome.batch)
         curve.points = sorted([*curve.points, point])
         return True
-
-    def _long_enough(self, scenario: Scenario, limits: Limits) -> Scenario:
-        """So long that neither the empty server at the start nor the end sets the result."""
-        wanted = max(LEAST_REQUESTS, requests_to_settle(scenario))
-        affordable = affordable_requests(scenario, limits)
-        if not scenario.trace:
-            return scenario.replace(requests=min(max(scenario.requests, wanted), affordable))
-        requests = len(scenario.replace(repeat=1).traffic())
-        copies = min(wanted, affordable) // requests if requests else 0
-        if copies <= scenario.repeat:
-            return scenario
-        self.notes.append(f"The trace is too short to settle, so it runs {copies:,} times over.")
-        return scenario.replace(repeat=copies)
 
 
 def find_capacity(
@@ -210,7 +210,33 @@ def find_capacity(
     return capacity
 
 
-def _rate_at_load_1(scenario: Scenario) -> float:
+def long_enough(scenario: Scenario, wanted: int, limits: Limits) -> Scenario:
+    """With so many requests, so that neither the empty server nor the end sets the result."""
+    affordable = affordable_requests(scenario, limits)
+    if not scenario.trace:
+        return scenario.replace(requests=min(max(scenario.requests, wanted), affordable))
+    requests = len(scenario.replace(repeat=1).traffic())
+    copies = min(wanted, affordable) // requests if requests else 0
+    return scenario.replace(repeat=copies) if copies > scenario.repeat else scenario
+
+
+def gpus_in_all(server: Scenario) -> int:
+    return server.replicas * server.gpus
+
+
+def load_option(scenario: Scenario) -> str:
+    """The option that makes its traffic busier."""
+    return "load" if scenario.trace and scenario.trace.has_times else "rate"
+
+
+def settable(option: str, value: float) -> float:
+    return min(max(words.rounded_down(value, 3), OPTIONS[option].low), OPTIONS[option].high)
+
+
+def rate_at_1(scenario: Scenario) -> float:
+    """Arrivals a second, where that option is 1."""
+    if load_option(scenario) == "rate":
+        return 1
     arrivals = scenario.replace(load=1).traffic().arrival_ns
     if not max(arrivals, default=0):
         problem = "The trace's requests all arrive at once, so no load makes it busier"
@@ -222,7 +248,7 @@ def _rate_at_load_1(scenario: Scenario) -> float:
     return len(arrivals) / max(arrivals) * NS_PER_S
 
 
-def _all_at_once(scenario: Scenario) -> Scenario:
+def all_at_once(scenario: Scenario) -> Scenario:
     trace = scenario.trace and replace(scenario.trace, arrival_ns=None, arrival_step=None)
     return scenario.replace(trace=trace, rate=0)
 

@@ -22,13 +22,13 @@ Results = dict[float, list[SweepRow]]  # By the swept value; a row a seed.
 MOST_SEEDS = 50
 EFFORT_PER_STUDY = 40_000  # Larger scenarios get fewer seeds.
 EFFORT_PER_RANK = 100_000
+LEAST_CLIENTS_TRIED = 256
 REQUESTS_PER_CLIENT = 8  # With fewer, the start and the end would be much of a run.
 REQUESTS_TO_SATURATE = 400  # A dozen requests are over before a queue can build up.
 
 _SLOT_LADDER = (1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _SPREADS = (0, 0.15, 0.3, 0.5, 0.7, 0.9, 1.2, 1.5)
 _CHUNKS = (16, 32, 64, 128, 256, 512, 1024, 2048, 0)
-_LEAST_CLIENTS_TRIED = 256
 _LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5)  # Times the saturation rate.
 
 
@@ -49,10 +49,22 @@ def at_value(scenario: Scenario, option: str, value: float) -> dict[str, float]:
     if option != "concurrency":
         return {option: value}
     requests = min(REQUESTS_PER_CLIENT * max(value, 4), affordable_requests(scenario, PAGE_LIMITS))
-    point = {option: value, "slots": max(scenario.slots, value), "requests": requests}
+    slots = max(scenario.slots, -(-value // decoding_replicas(scenario)))
+    point = {option: value, "slots": slots, "requests": requests}
     if trace := scenario.trace:
         point |= {"requests": min(requests, trace.rows), "repeat": max(1, requests // trace.rows)}
     return point
+
+
+def closed_loop(scenario: Scenario) -> Scenario:
+    """With every request ready from the start, so that only clients hold them back."""
+    has_times = scenario.trace and scenario.trace.has_times
+    return scenario.replace(**{"load": OPTIONS["load"].high} if has_times else {"rate": 0})
+
+
+def decoding_replicas(scenario: Scenario) -> int:
+    """On the side that has fewer."""
+    return min(side.scenario.replicas - side.prefill_replicas for side in scenario.sides)
 
 
 @dataclass(frozen=True)
@@ -185,9 +197,9 @@ def slot_counts(scenario: Scenario) -> list[int]:
     return sorted({*ladder, own})
 
 
-def client_counts(scenario: Scenario) -> list[int]:
-    """The page must be able to run a few requests for each."""
-    most = max(scenario.sides[1].scenario.slots, _LEAST_CLIENTS_TRIED)
+def client_counts(scenario: Scenario, least: int = LEAST_CLIENTS_TRIED) -> list[int]:
+    """`least` is for each replica. The page must be able to run a few requests for each client."""
+    most = max(scenario.sides[1].scenario.slots, least) * decoding_replicas(scenario)
     most = min(most, max(1, affordable_requests(scenario, PAGE_LIMITS) // 4))
     return [2**power for power in range(most.bit_length())]
 
@@ -244,21 +256,21 @@ class Exploration:
         self.scenario, self.target_ms = scenario, target_ms
         busy = backlog = scenario
         if "requests" not in unused_options(scenario) and not scenario.trace:
-            busy = scenario.replace(requests=max(scenario.requests, REQUESTS_TO_SATURATE))
+            lower = scenario.sides[1].scenario
+            replicas = max(side.scenario.replicas for side in scenario.sides)
+            many = min(REQUESTS_TO_SATURATE * replicas, affordable_requests(scenario, PAGE_LIMITS))
+            many = max(many, REQUESTS_TO_SATURATE)
+            busy = scenario.replace(requests=max(scenario.requests, many))
             # Queued all at once, so that only the lengths can set the sides apart.
-            requests = max(
-                scenario.requests, min(8 * scenario.sides[1].scenario.slots, REQUESTS_TO_SATURATE)
-            )
+            requests = max(scenario.requests, min(8 * lower.slots * replicas, many))
             backlog = scenario.replace(rate=0, requests=requests)
-        has_times = scenario.trace and scenario.trace.has_times
-        at_once = scenario.replace(**{"load": OPTIONS["load"].high} if has_times else {"rate": 0})
         studies = {
             "seeds": Study(scenario, "slots", run, seeds_for(scenario, len(slot_counts(scenario)))),
             "knee": Study(scenario, "slots", run),
             "spread": Study(backlog, "spread", run, seeds_for(backlog, 4 * len(_SPREADS))),
             "chunk": Study(scenario, "chunk", run),
             "rate": Study(busy, "rate", run),
-            "clients": Study(at_once, "concurrency", run),
+            "clients": Study(closed_loop(scenario), "concurrency", run),
         }
         unused = unused_options(scenario)
         self.skipped = {

@@ -127,11 +127,17 @@ def flat_row(row: SweepRow) -> dict[str, Any]:
     """A row for CSV: `static_ttft_ms_p99` and so on."""
     flat = {row.option: row.value, "seed": row.seed, "speedup": row.speedup}
     for key, result in row.results.items():
-        for name, figure in result.to_dict().items():
-            if name == "options":
-                figure = overrides_text(figure)
-            parts = figure if isinstance(figure, dict) else {"": figure}
-            flat |= {f"{key}_{name}_{part}".rstrip("_"): value for part, value in parts.items()}
+        flat |= flat_result(key, result)
+    return flat
+
+
+def flat_result(key: str, result: Result) -> dict[str, Any]:
+    flat = {}
+    for name, figure in result.to_dict().items():
+        if name == "options":
+            figure = overrides_text(figure)
+        parts = figure if isinstance(figure, dict) else {"": figure}
+        flat |= {f"{key}_{name}_{part}".rstrip("_"): value for part, value in parts.items()}
     return flat
 
 

@@ -1,7 +1,7 @@
 """Goodput against load: how much traffic each side can take."""
 
 from batchlab.core import words
-from batchlab.core.presentation.charts.chart import SIDE_SERIES, Chart, Scale, doubling
+from batchlab.core.presentation.charts.chart import SIDE_SERIES, Chart, doubling, shares
 from batchlab.core.presentation.charts.opening import to_compare
 from batchlab.core.presentation.drawing import plain
 from batchlab.core.presentation.messages import ChartPlot
@@ -17,8 +17,7 @@ def capacity_sentence(capacity: Capacity) -> str:
 def capacity_chart(capacity: Capacity) -> ChartPlot:
     scenario, rates = capacity.scenario, [p.rate_per_s for c in capacity.curves for p in c.points]
     x = doubling("Arrivals a second (log scale)", rates, words.rate)
-    ticks = [(share / 4, f"{share / 4:.0%}") for share in range(5)]
-    chart = Chart(x, Scale("Goodput", 0, 1, ticks, text=words.goodput))
+    chart = Chart(x, shares("Goodput", words.goodput))
     for curve, series in zip(capacity.curves, SIDE_SERIES, strict=True):
         opens = {point.rate_per_s: {capacity.option: f"{point.value:g}"} for point in curve.points}
         points = ((point.rate_per_s, point.goodput) for point in curve.points)

@@ -9,7 +9,7 @@ from batchlab.core.presentation.drawing import Drawing, axis, plain, round_ticks
 from batchlab.core.presentation.messages import Axis, Changes, ChartPlot, KeyEntry
 
 SIDE_SERIES = ("upper", "lower")
-SERIES = (*SIDE_SERIES, "warm")  # Roles; the stylesheet gives them their colours.
+SERIES = (*SIDE_SERIES, "warm", "good")  # Roles; the stylesheet gives them their colours.
 
 Point = tuple[float, float | None]
 
@@ -50,6 +50,10 @@ def doubling(label: str, values: Iterable[float], text: Callable[[float], str] =
     powers = range(math.ceil(math.log2(low)), math.floor(math.log2(high)) + 1)
     ticks = [(2.0**n, text(2.0**n)) for n in powers[:: 1 + len(powers) // 9]]
     return Scale(label, low, high, ticks, log=True, text=text)
+
+
+def shares(label: str, text: Callable[[float], str], high: float = 1) -> Scale:
+    return Scale(label, 0, high, [(n / 4, f"{n / 4:.0%}") for n in range(5)], text=text)
 
 
 def times_scale(label: str, values_ms: Iterable[float | None]) -> Scale:
@@ -110,7 +114,8 @@ class Chart:
     def ring(self, name: str, x: float, y: float | None) -> None:
         if y is not None:
             self.drawing.add("rings", x=self.x(x), y=self.y(y))
-            self.key.append({"name": name, "look": "ring"})
+            if (entry := KeyEntry(name=name, look="ring")) not in self.key:
+                self.key.append(entry)
 
     def crosses(self, name: str, heading: str, remarks: dict[float, str]) -> None:
         """Marks the lines' points at these places. The remarks go in the tips and the table."""

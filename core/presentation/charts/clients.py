@@ -5,6 +5,7 @@ from batchlab.core.presentation.charts import omissions
 from batchlab.core.presentation.charts.chart import SIDE_SERIES, Chart, linear
 from batchlab.core.presentation.charts.opening import at_value, to_compare
 from batchlab.core.presentation.messages import ChartPlot, NoChart
+from batchlab.core.results.capacity import gpus_in_all
 from batchlab.core.results.studies import Study
 from batchlab.core.scenarios.names import differences, names_of
 
@@ -57,7 +58,7 @@ def clients_chart(study: Study) -> ChartPlot | NoChart:
 
 
 def _curve(study: Study, side: int) -> Curve:
-    gpus = study.scenario.sides[side].scenario.gpus
+    gpus = gpus_in_all(study.scenario.sides[side].scenario)
     results = {clients: (rows[0].a, rows[0].b)[side] for clients, rows in study.results.items()}
     curve = {}
     for clients, result in results.items():

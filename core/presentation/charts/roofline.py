@@ -3,12 +3,12 @@
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.charts.chart import Chart, doubling, linear, time_tick
-from batchlab.core.presentation.messages import Bound, Charts, Picture
+from batchlab.core.presentation.messages import Bound, Changes, Charts, Picture
 from batchlab.core.presentation.timeline.samples import Sample, samples_of
 from batchlab.core.presentation.timeline.track import Column
 from batchlab.core.results.sides import Side
 from batchlab.core.scenarios.scenario import Scenario
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Served
 
 MOST_DOTS = 300
 CURVE_POINTS = 40
@@ -57,13 +57,21 @@ def why_batch(scenario: Scenario) -> Picture:
 def roofline(side: Side) -> Charts:
     """For Explore: the roofline, and the run's steps on it."""
     run, scenario = side.run, side.scenario
-    shown = range(0, run.steps, -(-run.steps // MOST_DOTS) or 1)
-    samples = samples_of(run, [Column(step, step + 1, step, step) for step in shown])
-    distinct = list({(s.tokens, round(s.ms, 1)): s for s in reversed(samples)}.values())
+    stride, found = (
+        -(-run.steps // MOST_DOTS) or 1,
+        dict[tuple[int, float], tuple[Sample, Changes]](),
+    )
+    for replica in run.replicas:
+        shown = [Column(step, step + 1, step, step) for step in range(0, replica.steps, stride)]
+        where = {"replica": str(replica.index)} if scenario.replicas > 1 else {}
+        for sample in samples_of(replica, shown):
+            go: Changes = {**where, "step": str(sample.step)}
+            found.setdefault((sample.tokens, round(sample.ms, 1)), (sample, go))
+    distinct = [*found.values()]
     ridge, base_ms = scenario.deployment.ridge_tokens, _ideal_ms(scenario, 1)
-    most = max([2, round(2.5 * ridge), *(sample.tokens for sample in distinct)])
+    most = max([2, round(2.5 * ridge), *(sample.tokens for sample, _ in distinct)])
     time, pace = _charts(scenario, most, distinct)
-    dots = "This run's steps" if len(shown) == run.steps else "A sample of this run's steps"
+    dots = "This run's steps" if stride == 1 else "A sample of this run's steps"
     for chart in (time, pace):
         chart.key.append({"name": dots, "look": "dot warm"})
     past = steps_past_the_ridge(run)
@@ -74,6 +82,10 @@ def roofline(side: Side) -> Charts:
         f"Ideally one token a step gives {words.whole(1000 / base_ms)} tokens a second, a "
         f"batch at the ridge {words.whole(most_a_second)}, and a larger one no more."
     )
+    if scenario.replicas > 1:
+        pace_caption += " That is for each replica."
+    if scenario.draft_tokens:
+        pace_caption += " Every draft that is checked counts here, kept or not."
     go = {"view": "inspect", "policy": side.key}
     return {
         "step_time": {**time.figure(f"{_time_caption(scenario)} {remark}"), "go": go},
@@ -81,9 +93,10 @@ def roofline(side: Side) -> Charts:
     }
 
 
-def steps_past_the_ridge(run: Run) -> int:
+def steps_past_the_ridge(run: Served) -> int:
     ridge = run.scenario.deployment.ridge_tokens
-    return sum(steps for tokens, steps in run.step_sizes.items() if tokens > ridge)
+    sizes = (size for replica in run.replicas for size in replica.step_sizes.items())
+    return sum(steps for tokens, steps in sizes if tokens > ridge)
 
 
 def _fine(ms: float) -> str:
@@ -120,7 +133,9 @@ def _time_caption(scenario: Scenario) -> str:
     return f"Ideally a step takes {one} for up to {int(ridge)} tokens, and then grows with them."
 
 
-def _charts(scenario: Scenario, most: int, steps: list[Sample]) -> tuple[Chart, Chart]:
+def _charts(
+    scenario: Scenario, most: int, steps: list[tuple[Sample, Changes]]
+) -> tuple[Chart, Chart]:
     """Step time and tokens a second. The axis is linear, so that a straight line looks straight,
     unless there are experts: their curve lies far to the left of the ridge."""
     model, ridge = scenario.deployment.model, scenario.deployment.ridge_tokens
@@ -129,7 +144,7 @@ def _charts(scenario: Scenario, most: int, steps: list[Sample]) -> tuple[Chart, 
         sizes |= {round(most ** (n / CURVE_POINTS)) for n in range(CURVE_POINTS)}
         x = doubling("Tokens in the step (log scale)", (1, 14 * most))  # The labels need room.
     ideal = [(size, _ideal_ms(scenario, size)) for size in sorted(sizes)]
-    points = ideal + [(step.tokens, step.ms) for step in steps]
+    points = ideal + [(step.tokens, step.ms) for step, _ in steps]
     time = Chart(x, linear("Step time", (ms for _, ms in points), words.duration, time_tick))
     pace = Chart(x, linear("Tokens a second", (n / ms * 1000 for n, ms in points), words.whole))
     time.line("Ideal roofline", "lower", ideal, dots=False)
@@ -141,10 +156,9 @@ def _charts(scenario: Scenario, most: int, steps: list[Sample]) -> tuple[Chart, 
     for size in (size for size in (8, 64) if model.experts and size <= most):
         y, text = _ideal_ms(scenario, size), model.experts_read(size)
         time.drawing.add("notes", x=x(size), y=y, text=text, anchor="top_left")
-    for step in steps:
+    for step, go in steps:
         tip = f"{words.counted(step.tokens, 'token')} in {words.duration(step.ms)}"
         tip += _experts(scenario, step.tokens)
-        go = {"step": str(step.step)}
         time.dot(step.tokens, step.ms, "warm", tip, go)
         pace.dot(step.tokens, step.tokens / step.ms * 1000, "warm", tip, go)
     return time, pace

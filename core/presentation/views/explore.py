@@ -1,20 +1,32 @@
 """Explore: one question at a time, answered from whatever its study has found so far."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 from batchlab.core.errors import OptionError, SchedulerError
-from batchlab.core.presentation.charts import omissions, seeds, tradeoffs
+from batchlab.core.inputs.overrides import overrides_text
+from batchlab.core.presentation.charts import (
+    drafts,
+    omissions,
+    routers,
+    seeds,
+    split,
+    surveys,
+    tradeoffs,
+)
 from batchlab.core.presentation.charts.capacity import capacity_chart, capacity_sentence
 from batchlab.core.presentation.charts.clients import clients_chart
 from batchlab.core.presentation.charts.roofline import roofline, steps_past_the_ridge
-from batchlab.core.presentation.messages import Charts, Picture
+from batchlab.core.presentation.messages import Charts, Offer, Picture
 from batchlab.core.presentation.settings import Settings
-from batchlab.core.presentation.views.suggested_traffic import offer, shows_effect
-from batchlab.core.results.capacity import Capacity
+from batchlab.core.presentation.views.suggested_traffic import offer, offer_of_splits, shows_effect
+from batchlab.core.results.capacity import LEAST_GOODPUT, Capacity
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.results.report import csv_text
 from batchlab.core.results.studies import Exploration, Runner, Study
-from batchlab.core.results.sweeps import flat_row
+from batchlab.core.results.surveys import SURVEYS, DraftSurvey, RouterSurvey, SplitSurvey, Survey
+from batchlab.core.results.sweeps import flat_result, flat_row
+from batchlab.core.scenarios.names import differences
 from batchlab.core.scenarios.scenario import Scenario
 
 # The charts of each question that a study answers. The caption of the first is its answer.
@@ -26,25 +38,31 @@ CHARTS = {
     "rate": ("rate",),
     "clients": ("clients",),
 }
-_ABOUT_CLIENTS = (
-    "Each client sends a request as its last one ends. All get a slot, unless a side sets its own. "
-    "Up and to the right is better."
-)
+_CHARTS_OF_SURVEYS = {
+    "drafts": ("drafts",),
+    "router": ("router", "prompts"),
+    "split": ("split", "goodput"),
+}
+_ABOUT = {
+    "clients": "Each client sends a request as its last one ends. There are slots for all, unless "
+    "a side sets its own. Up and to the right is better.",
+    "drafts": "The gain is mean TPOT without drafts over that with them. Each client sends a "
+    "request as its last one ends. These times are estimates: real servers under load gain less.",
+    "router": "Imbalance is how many more requests the busiest replica has than the idlest, on "
+    "average. Up and to the left is better.",
+    "split": f"A rate is sustained if {LEAST_GOODPUT:.0%} of requests keep both targets, and the "
+    "queue does not grow.",
+}
 
 
 def explore(comparison: Comparison, settings: Settings) -> Picture:
     """What Explore shows before any study is in."""
-    upper, lower = comparison.sides
-    comparing = (
-        f"A speed-up is how many times sooner the run ends with {lower.phrase} than with "
-        f"{upper.phrase}."
-    )
-    captions = dict.fromkeys(("seeds", "spread"), comparing) | {"clients": _ABOUT_CLIENTS}
+    lower = comparison.sides[1]
     picture: Picture = {
-        "asking": {settings.question: True},
+        "asking": {settings.question: True, "targets": settings.question in ("capacity", "split")},
         "charts": {},
         "measures": seeds.measure_names(comparison.scenario),
-        "comparing": captions.get(settings.question, ""),
+        "comparing": _about(settings.question, comparison),
     }
     if settings.question != "roofline":
         return picture
@@ -52,6 +70,27 @@ def explore(comparison: Comparison, settings: Settings) -> Picture:
     unseen = None if steps_past_the_ridge(lower.run) else offer("roofline", comparison.scenario)
     answer = str(charts["step_time"].get("caption"))
     return {**picture, "charts": charts, "answer": answer, "offer": unseen, "done": True}
+
+
+def _about(question: str, comparison: Comparison) -> str:
+    upper, lower = comparison.sides
+    sentences = [_ABOUT.get(question, "")]
+    if question in ("seeds", "spread"):
+        sentences.append(
+            f"A speed-up is how many times sooner the run ends with {lower.phrase} than with "
+            f"{upper.phrase}."
+        )
+    if question in ("seeds", "knee") and max(upper.scenario.replicas, lower.scenario.replicas) > 1:
+        sentences.append("The slots are those of each replica.")
+    if question in ("knee", "chunk") and lower.scenario.draft_tokens:
+        sentences.append("With drafts, a gap may bring several tokens.")
+    if question in SURVEYS and differences(comparison.scenario) not in (
+        [],
+        ["batching"],
+        [SURVEYS[question].option],
+    ):
+        sentences.append(f"The server is the one with {lower.phrase}.")
+    return " ".join(filter(None, sentences))
 
 
 class Inquiry:
@@ -67,6 +106,10 @@ class Inquiry:
             exploration = Exploration(scenario, settings.target, self._run)
             self.picture = lambda: _of_study(exploration, settings)
             await exploration.run(only=settings.question)
+        elif settings.question in SURVEYS:
+            survey = SURVEYS[settings.question](scenario, self._run)
+            self.picture = lambda: _of_survey(settings.question, survey, scenario)
+            await survey.run()
         elif settings.question == "capacity":
             try:
                 capacity = Capacity(scenario, self._run)
@@ -100,6 +143,28 @@ def _of_capacity(capacity: Capacity) -> Picture:
         "progress": capacity.progress,
         "done": capacity.done,
     }
+
+
+def _of_survey(question: str, survey: Survey, scenario: Scenario) -> Picture:
+    unseen: Offer | None
+    if isinstance(survey, SplitSurvey):
+        charts, answer = split.split_charts(survey), split.split_answer(survey)
+        unseen = offer_of_splits(scenario, split.split_verdict(survey))
+    else:
+        if isinstance(survey, DraftSurvey):
+            charts, answer = drafts.drafts_charts(survey), drafts.drafts_answer(survey)
+            is_seen = drafts.stops_paying(survey)
+        else:
+            assert isinstance(survey, RouterSurvey)
+            charts, answer = routers.router_charts(survey), routers.router_answer(survey)
+            is_seen = routers.routers_differ(survey)
+        unseen = None if is_seen else offer(question, scenario, None if charts else "")
+    if not survey.done:
+        return {"charts": charts, "answer": "", "progress": min(1, survey.progress), "done": False}
+    if not charts:
+        answer = survey.why_not or f"{answer} {surveys.warning(survey)}".strip()
+        charts = {chart: {"empty": answer} for chart in _CHARTS_OF_SURVEYS[question]}
+    return {"charts": charts, "answer": answer, "offer": unseen, "progress": 1, "done": True}
 
 
 def _of_study(exploration: Exploration, settings: Settings) -> Picture:
@@ -148,13 +213,26 @@ def empty(name: str, why: str) -> Charts:
     return {chart: {"empty": why} for chart in CHARTS[name]}
 
 
-def exploration_csv(exploration: Exploration) -> str:
-    def rows(name: str, study: Study) -> list[dict[str, object]]:
-        return [
-            {"study": name, "option": study.option, "value": value}
-            | {column: cell for column, cell in flat_row(row).items() if column != study.option}
-            for value, of_value in study.rows.items()
-            for row in of_value
-        ]
+async def sweeps_csv(scenario: Scenario, settings: Settings, run: Runner) -> str:
+    """A study of one server has a row for each run, with its figures in the lower side's columns."""
+    exploration = Exploration(scenario, settings.target, run)
+    await exploration.run()
+    rows = [row for item in exploration.studies.items() for row in _rows_of(*item)]
+    for name, kind in SURVEYS.items():
+        await (survey := kind(scenario, run)).run()
+        rows += (
+            {"study": name, "option": survey.option, "value": str(options[survey.option])}
+            | {"seed": scenario.seed}
+            | flat_result(scenario.sides[1].key, found.result)
+            | {"run_options": overrides_text(dict(options)), "imbalance": found.imbalance}
+            for options, found in survey.runs
+        )
+    blank = dict.fromkeys(column for row in rows for column in row)
+    return csv_text(blank | row for row in rows)
 
-    return csv_text(row for item in exploration.studies.items() for row in rows(*item))
+
+def _rows_of(name: str, study: Study) -> Iterator[Mapping[str, Any]]:
+    for value, of_value in study.rows.items():
+        for row in of_value:
+            cells = {column: c for column, c in flat_row(row).items() if column != study.option}
+            yield {"study": name, "option": study.option, "value": value} | cells

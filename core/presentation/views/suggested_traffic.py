@@ -1,7 +1,7 @@
 """Where the user's traffic cannot show what a question is about, Explore offers some that does."""
 
 from batchlab.core.inputs.presets import PRESETS
-from batchlab.core.presentation.messages import Offer
+from batchlab.core.presentation.messages import Offer, Suggestion
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.results.headlines import NOTABLE
 from batchlab.core.results.studies import Study, knee_of
@@ -19,6 +19,14 @@ OFFERS = {
     "clients": ("", {"preset": "chat"}),
     "capacity": ("", {"preset": "chat"}),
     "roofline": ("These steps never reach the ridge.", {"preset": "steady"}),
+    "drafts": ("This traffic has no point at which drafts stop paying.", {"preset": "backlog"}),
+    "router": ("The routers get much the same hits here.", {"preset": "fleet"}),
+}
+_FOUR = {"preset": "chat", "replicas": "4", "slots": "32", "spread": "0.4"}
+SPLITS = {
+    "wins": _FOUR
+    | {"prompt_mean": "1000", "output_mean": "40", "ttft_target": "120", "tpot_target": "12"},
+    "loses": _FOUR,
 }
 
 
@@ -41,6 +49,20 @@ def offer(question: str, scenario: Scenario, why: str | None = None) -> Offer | 
     preset = changes["preset"]
     if scenario.replace(seed=0) == Scenario(preset=preset, seed=0) and "target" not in changes:
         return None
-    label = f"See it on the preset “{PRESETS[preset].label}”"
+    choice = _suggestion(f"See it on the preset “{PRESETS[preset].label}”", changes, scenario)
+    return Offer(why=reason if why is None else why, choices=[choice])
+
+
+def offer_of_splits(scenario: Scenario, verdict: str) -> Offer:
+    """Whichever way this scenario goes, the other way is a click away."""
+    choices = [
+        _suggestion(f"See traffic on which splitting {other}", changes, scenario)
+        for other, changes in SPLITS.items()
+        if other != verdict
+    ]
+    return Offer(why="", choices=choices)
+
+
+def _suggestion(label: str, changes: dict[str, str], scenario: Scenario) -> Suggestion:
     cleared = dict.fromkeys(name for name in scenario.given if name != "seed")
-    return Offer(why=reason if why is None else why, label=label, go=cleared | changes)
+    return Suggestion(label=label, go=cleared | changes)
