@@ -115,9 +115,18 @@ class Run(Served):
     def replicas(self) -> tuple["Run", ...]:
         return (self,)
 
+    @cached_property
+    def prefill_replicas(self) -> int:
+        """Of its fleet."""
+        return Setup(self.batching, self.batching, self.scenario).prefill_replicas
+
     @property
     def only_prefills(self) -> bool:
-        return self.index < Setup(self.batching, self.batching, self.scenario).prefill_replicas
+        return self.index < self.prefill_replicas
+
+    def goes_on(self, request: int) -> bool:
+        """Whether it leaves this replica for another, once it has its first token."""
+        return self.only_prefills and self.traffic.output_tokens[request] > 1
 
     @cached_property
     def window(self) -> Window:
@@ -292,6 +301,13 @@ class Run(Served):
             return None
         seated = {each.id: each for each in (*state.running, *state.padding)}
         return {seat.request: state.pool.table(seated[seat.request]) for seat in step.seats}
+
+    def lent_tables(self, step: StepRecord) -> Mapping[int, Sequence[int]]:
+        """By request, the blocks behind the step's `lent`, wherever `block_tables` has any."""
+        state = self._inside(step.index).state
+        if not (state.pool and state.pool.follows_blocks):
+            return {}
+        return {request: state.pool.table(each) for request, each in state.lent.items()}
 
     def pool_state(self, step: StepRecord, below: int) -> PoolState | None:
         """Of the blocks with ids below this one, since a pool may have millions.

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from types import FrameType
@@ -10,14 +10,14 @@ from typing import Any
 
 from batchlab.core.presentation.messages import CodeLine, Loop
 from batchlab.core.simulator.records import Call
-from batchlab.core.simulator.run import Run
+from batchlab.core.simulator.run import Fleet, Run
 from batchlab.core.simulator.step import Scheduler
 
 MOST_TRACED_STEPS = 200
-NO_SOURCE = "# This scheduler is not a plain function whose source can be shown."
+NO_SOURCE = "# This is not a plain function whose source can be shown."
 
 
-def listing(scheduler: Scheduler, calls: Sequence[Call] = ()) -> list[CodeLine]:
+def listing(scheduler: Callable[..., object], calls: Sequence[Call] = ()) -> list[CodeLine]:
     """The lines that made these calls are lit. A helper that made one is shown as well."""
     if not _has_source(scheduler):
         return [CodeLine(code=NO_SOURCE, lit=False)]
@@ -51,10 +51,12 @@ def _source_of(function: Scheduler) -> tuple[list[str], int]:
     return inspect.getsourcelines(function)
 
 
-def loop_of(run: Run) -> Loop:
+def loop_of(run: Run | Fleet) -> Loop:
     """The scheduler's own function, and what it does in each of the run's first steps."""
-    source, first = _source_of(run.scheduler)
+    source, first = _source_of(run.replicas[0].scheduler)
     loop = Loop(lines=[code.rstrip() for code in source], ran=[], acted=[])
+    if isinstance(run, Fleet):  # Each replica is at a line of its own.
+        return loop
     own = range(first, first + len(source))
     run = replace(run)  # A fresh copy has explained no step, so its scheduler is seen in each.
     for step in range(min(run.steps, MOST_TRACED_STEPS)):
