@@ -71,9 +71,9 @@ class Curve:
         if not self.rate_per_s:
             idlest = self.points[0]
             why = idlest.misses if idlest.goodput < LEAST_GOODPUT else "its queue grows"
-            return f"sustains no rate: even at {_a_second(idlest.rate_per_s)}, {why}"
+            return f"sustains no rate: even at {a_second(idlest.rate_per_s)}, {why}"
         each = f", or {words.rate(self.rate_per_s / self.gpus)} for each of its {self.gpus:,} GPUs"
-        return f"sustains {_a_second(self.rate_per_s)}{each * (self.gpus > 1)}"
+        return f"sustains {a_second(self.rate_per_s)}{each * (self.gpus > 1)}"
 
 
 class Outcome(NamedTuple):
@@ -253,6 +253,6 @@ def all_at_once(scenario: Scenario) -> Scenario:
     return scenario.replace(trace=trace, rate=0)
 
 
-def _a_second(per_s: float) -> str:
+def a_second(per_s: float) -> str:
     rate = words.rate(per_s)
     return f"{rate} request{'' if rate == '1' else 's'} a second"

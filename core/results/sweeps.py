@@ -132,7 +132,7 @@ def flat_row(row: SweepRow) -> dict[str, Any]:
 
 
 def flat_result(key: str, result: Result) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, figure in result.to_dict().items():
         if name == "options":
             figure = overrides_text(figure)

@@ -31,8 +31,8 @@ def drafts_charts(survey: DraftSurvey) -> Charts:
                 f"{name}, {words.counted(clients, 'client')}: {words.round_times(gain)}\n"
                 "Mean TPOT goes from {} to {}".format(*times)
             )
-            sides = ({survey.option: k} for k in (0, drafts))
-            go = surveys.pair(survey, next(sides), next(sides), survey.point(clients))
+            upper, lower = ({survey.option: k} for k in (0, drafts))
+            go = surveys.pair(survey, upper, lower, survey.point(clients))
             surveys.dot(chart, (clients, gain), series, tip, go, found)
         if (ridge := survey.at_the_ridge(drafts)) in gains:
             ridges.append((ridge, gains[ridge]))

@@ -10,6 +10,8 @@ from batchlab.core.results.sides import Side
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Served
 
+Dot = tuple[Sample, Changes]  # A step, and what opens it.
+
 MOST_DOTS = 300
 CURVE_POINTS = 40
 WIDE_SLOTS = (1, 2, 4, *range(8, 513, 8))  # A slider that goes well past every GPU's ridge.
@@ -57,10 +59,7 @@ def why_batch(scenario: Scenario) -> Picture:
 def roofline(side: Side) -> Charts:
     """For Explore: the roofline, and the run's steps on it."""
     run, scenario = side.run, side.scenario
-    stride, found = (
-        -(-run.steps // MOST_DOTS) or 1,
-        dict[tuple[int, float], tuple[Sample, Changes]](),
-    )
+    stride, found = -(-run.steps // MOST_DOTS) or 1, dict[tuple[int, float], Dot]()
     for replica in run.replicas:
         shown = [Column(step, step + 1, step, step) for step in range(0, replica.steps, stride)]
         where = {"replica": str(replica.index)} if scenario.replicas > 1 else {}
@@ -133,9 +132,7 @@ def _time_caption(scenario: Scenario) -> str:
     return f"Ideally a step takes {one} for up to {int(ridge)} tokens, and then grows with them."
 
 
-def _charts(
-    scenario: Scenario, most: int, steps: list[tuple[Sample, Changes]]
-) -> tuple[Chart, Chart]:
+def _charts(scenario: Scenario, most: int, steps: list[Dot]) -> tuple[Chart, Chart]:
     """Step time and tokens a second. The axis is linear, so that a straight line looks straight,
     unless there are experts: their curve lies far to the left of the ridge."""
     model, ridge = scenario.deployment.model, scenario.deployment.ridge_tokens

@@ -1,5 +1,6 @@
 """Cache hits against imbalance for each router, and what the two come to."""
 
+from collections.abc import Callable
 from pathlib import PurePath
 
 from batchlab.core import words
@@ -51,26 +52,15 @@ def router_answer(survey: RouterSurvey) -> str:
     if not (points := _own_points(survey)):
         return "No request can run with these settings."
 
-    def first(figures: dict[Router, float], shown: dict[Router, str]) -> str:
+    def best(column: int, lowest: Callable[[Found], float]) -> str:
         """All that read the same as the best are named."""
-        best = shown[min(figures, key=figures.__getitem__)]
-        names = [f"“{_label(router)}”" for router in points if shown[router] == best]
-        return f"{best}, with {'all' if len(names) == len(points) > 1 else words.listed(names)}"
+        figure = _figures(min(points.values(), key=lowest))[column]
+        names = [_label(r) for r, f in points.items() if _figures(f)[column] == figure]
+        return f"{'all alike' if len(names) == len(points) > 1 else words.listed(names)} ({figure})"
 
-    hits, even, soonest = (
-        first(
-            {
-                r: (-f.hit_share, f.imbalance, f.result.ttft_ms.mean or 0)[n]
-                for r, f in points.items()
-            },
-            {router: _figures(found)[n] for router, found in points.items()},
-        )
-        for n in range(3)
-    )
-    return (
-        f"The most cache hits are {hits}. The least imbalance is {even}. "
-        f"The best mean TTFT is {soonest}."
-    )
+    hits, even = best(0, lambda found: -found.hit_share), best(1, lambda found: found.imbalance)
+    soonest = best(2, lambda found: found.result.ttft_ms.mean or 0)
+    return f"Most cache hits: {hits}. Least imbalance: {even}. Best mean TTFT: {soonest}."
 
 
 def routers_differ(survey: RouterSurvey) -> bool:
@@ -117,9 +107,7 @@ def _pair(survey: RouterSurvey, router: Router, groups: int = 0) -> Changes:
 
 
 def _label(router: Router) -> str:
-    return (
-        OPTIONS["router"].choices[router] if isinstance(router, str) else PurePath(str(router)).name
-    )
+    return PurePath(OPTIONS["router"].choices.get(str(router), str(router))).name
 
 
 def _figures(found: Found) -> tuple[str, str, str]:

@@ -3,9 +3,8 @@
 from batchlab.core import words
 from batchlab.core.presentation.charts import surveys
 from batchlab.core.presentation.charts.chart import SIDE_SERIES, Chart, Scale, linear, shares
-from batchlab.core.presentation.drawing import plain
 from batchlab.core.presentation.messages import Changes, ChartPlot, Charts
-from batchlab.core.results.capacity import LEAST_GOODPUT
+from batchlab.core.results.capacity import LEAST_GOODPUT, a_second
 from batchlab.core.results.surveys.split import CHUNKS, PRECISION, Layout, SplitSurvey
 
 PER_GPU = "Requests a second for each GPU"
@@ -24,9 +23,7 @@ def split_verdict(survey: SplitSurvey) -> str:
         return ""
     if apart.sustained > PRECISION * together.sustained:
         return "wins"
-    return (
-        "loses" if together.sustained > PRECISION * apart.sustained else "makes little difference"
-    )
+    return "loses" if together.sustained > PRECISION * apart.sustained else "changes little"
 
 
 def split_answer(survey: SplitSurvey) -> str:
@@ -35,7 +32,8 @@ def split_answer(survey: SplitSurvey) -> str:
         return "Too few requests run to tell what these GPUs sustain, both together and apart."
     if not (verdict := split_verdict(survey)):
         return "Together or apart, these GPUs keep the targets at no rate."
-    best = f"The best split, {_name(survey, apart)}, sustains {_rate(survey, apart)} requests a second for each GPU"
+    rate = a_second(survey.per_gpu(apart.sustained))
+    best = f"The best split, {_label(survey, apart)}, sustains {rate} for each GPU"
     if not apart.sustained:
         best = "No split keeps the targets"
     rival = f"together, with chunk {together.chunk:,}, a GPU sustains {_rate(survey, together)}"
@@ -64,11 +62,12 @@ def _rates(survey: SplitSurvey) -> ChartPlot:
         surveys.dot(chart, (layout.prefill_replicas, rate), series, tip, go, layout.tried[value])
     if (together := survey.best(apart=False)) and (level := survey.per_gpu(together.sustained)):
         chart.horizontal(level, "The best together")
-        for text, anchor in (("splitting wins ↑", "bottom_right"), ("loses ↓", "top_right")):
+        for text, anchor in (("splitting wins", "bottom_right"), ("loses", "top_right")):
             chart.drawing.add("notes", x=chart.x.high, y=level, text=text, anchor=anchor)
     figure = surveys.finished(chart, survey, split_answer(survey))
     if survey.unsettled:
-        left_out = f"Left out, with too few requests to settle: {words.counted(survey.unsettled, 'way')} to use the GPUs."
+        points_lost = words.counted(survey.unsettled, "point")
+        left_out = f"Too few requests run for the server to settle at {points_lost}."
         figure["warning"] = f"{figure['warning']} {left_out}".strip()
     rows = [[_label(survey, layout), _rate(survey, layout)] for layout, _ in points]
     return {**figure, "table": {"head": ["GPUs", PER_GPU], "rows": rows}}
@@ -89,9 +88,12 @@ def _goodputs(survey: SplitSurvey) -> ChartPlot:
             tip = f"{label}\nGoodput: {words.goodput(goodput)}\n{PER_GPU}: {words.rate(rate)}"
             go = _pair(survey, layout, value)
             surveys.dot(chart, (rate, goodput), series, tip, go, layout.tried[value])
+            if value == layout.sustained:
+                chart.ring("Sustained", rate, goodput)
     chart.horizontal(LEAST_GOODPUT, f"{LEAST_GOODPUT:.0%}")
     requests = words.counted(survey.scenario.requests_in_all, "request")
-    return surveys.finished(chart, survey, f"Each point is {requests}.", warns=False)
+    caption = f"Each point is {requests}. No line goes on where the queue grows."
+    return surveys.finished(chart, survey, caption, warns=False)
 
 
 def _pair(survey: SplitSurvey, layout: Layout, value: float) -> Changes:
@@ -102,17 +104,10 @@ def _pair(survey: SplitSurvey, layout: Layout, value: float) -> Changes:
     return surveys.pair(survey, together.options, apart.options, {survey.load: value})
 
 
-def _name(survey: SplitSurvey, layout: Layout) -> str:
-    prefills = layout.prefill_replicas
-    return f"{prefills} to prefill and {survey.scenario.replicas - prefills} to decode"
-
-
 def _label(survey: SplitSurvey, layout: Layout) -> str:
-    return (
-        _name(survey, layout)
-        if layout.prefill_replicas
-        else f"Together, chunk {plain(layout.chunk)}"
-    )
+    if prefills := layout.prefill_replicas:
+        return f"{prefills} to prefill and {survey.scenario.replicas - prefills} to decode"
+    return f"Together, chunk {layout.chunk:,}"
 
 
 def _rate(survey: SplitSurvey, layout: Layout) -> str:

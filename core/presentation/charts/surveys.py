@@ -1,6 +1,7 @@
 """What the charts of drafts, routers and the split share."""
 
 from batchlab.core import words
+from batchlab.core.inputs.overrides import overrides_text
 from batchlab.core.presentation.charts.chart import Chart
 from batchlab.core.presentation.charts.omissions import KEY_NAME
 from batchlab.core.presentation.charts.opening import to_compare
@@ -11,13 +12,11 @@ from batchlab.core.results.surveys.survey import Found, Options, Survey
 def pair(survey: Survey, upper: Options, lower: Options, shared: Options) -> Changes:
     """The changes that open two of its runs, one above the other."""
     static = {"batching": "static"} if survey.batching == "static" else {}
-    sides = {
-        key: ",".join(
-            f"{n}:{str(value).replace(',', ' ')}" for n, value in {**static, **own}.items()
-        )
-        for key, own in (("a", upper), ("b", lower))
-    }
-    return {name: f"{value:.12g}" for name, value in shared.items()} | sides
+    changes = {name: f"{value:.12g}" for name, value in shared.items()}
+    for key, own in (("a", upper), ("b", lower)):
+        texts = {name: str(value).replace(",", " ") for name, value in own.items()}
+        changes[key] = overrides_text({**static, **texts})
+    return changes
 
 
 def dot(
@@ -40,10 +39,8 @@ def finished(chart: Chart, survey: Survey, caption: str, warns: bool = True) -> 
 def warning(survey: Survey) -> str:
     sentences = []
     if rejecting := sum(found.result.rejected > 0 for _, found in survey.runs):
-        runs = (
-            f"{rejecting:,} of these {len(survey.runs):,} runs" if survey.runs[1:] else "this run"
-        )
-        sentences.append(f"Requests are rejected in {runs}.")
+        runs = words.counted(len(survey.runs), "run")
+        sentences.append(f"Requests are rejected in {rejecting:,} of {runs}.")
     if survey.failures:
         why = ", as too large for the page or at odds with another option."
         sentences.append(

@@ -1,6 +1,6 @@
 """Explore: one question at a time, answered from whatever its study has found so far."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from batchlab.core.errors import OptionError, SchedulerError
@@ -17,14 +17,18 @@ from batchlab.core.presentation.charts import (
 from batchlab.core.presentation.charts.capacity import capacity_chart, capacity_sentence
 from batchlab.core.presentation.charts.clients import clients_chart
 from batchlab.core.presentation.charts.roofline import roofline, steps_past_the_ridge
-from batchlab.core.presentation.messages import Charts, Offer, Picture
+from batchlab.core.presentation.messages import Charts, Picture
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.views.suggested_traffic import offer, offer_of_splits, shows_effect
 from batchlab.core.results.capacity import LEAST_GOODPUT, Capacity
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.results.report import csv_text
 from batchlab.core.results.studies import Exploration, Runner, Study
-from batchlab.core.results.surveys import SURVEYS, DraftSurvey, RouterSurvey, SplitSurvey, Survey
+from batchlab.core.results.surveys import SURVEYS
+from batchlab.core.results.surveys.drafts import DraftSurvey
+from batchlab.core.results.surveys.routers import RouterSurvey
+from batchlab.core.results.surveys.split import SplitSurvey
+from batchlab.core.results.surveys.survey import Survey
 from batchlab.core.results.sweeps import flat_result, flat_row
 from batchlab.core.scenarios.names import differences
 from batchlab.core.scenarios.scenario import Scenario
@@ -46,12 +50,12 @@ _CHARTS_OF_SURVEYS = {
 _ABOUT = {
     "clients": "Each client sends a request as its last one ends. There are slots for all, unless "
     "a side sets its own. Up and to the right is better.",
-    "drafts": "The gain is mean TPOT without drafts over that with them. Each client sends a "
-    "request as its last one ends. These times are estimates: real servers under load gain less.",
+    "drafts": "The gain is mean TPOT without drafts over that with them. These times are "
+    "estimates: real servers under load gain less.",
     "router": "Imbalance is how many more requests the busiest replica has than the idlest, on "
     "average. Up and to the left is better.",
     "split": f"A rate is sustained if {LEAST_GOODPUT:.0%} of requests keep both targets, and the "
-    "queue does not grow.",
+    "queue does not grow. The study sets the prefill chunk itself.",
 }
 
 
@@ -84,11 +88,8 @@ def _about(question: str, comparison: Comparison) -> str:
         sentences.append("The slots are those of each replica.")
     if question in ("knee", "chunk") and lower.scenario.draft_tokens:
         sentences.append("With drafts, a gap may bring several tokens.")
-    if question in SURVEYS and differences(comparison.scenario) not in (
-        [],
-        ["batching"],
-        [SURVEYS[question].option],
-    ):
+    differing = {*differences(comparison.scenario)} - {"batching"}
+    if question in SURVEYS and differing - {SURVEYS[question].option}:
         sentences.append(f"The server is the one with {lower.phrase}.")
     return " ".join(filter(None, sentences))
 
@@ -146,19 +147,19 @@ def _of_capacity(capacity: Capacity) -> Picture:
 
 
 def _of_survey(question: str, survey: Survey, scenario: Scenario) -> Picture:
-    unseen: Offer | None
-    if isinstance(survey, SplitSurvey):
-        charts, answer = split.split_charts(survey), split.split_answer(survey)
-        unseen = offer_of_splits(scenario, split.split_verdict(survey))
-    else:
-        if isinstance(survey, DraftSurvey):
+    charts, answer, unseen = Charts(), "", None
+    match survey:
+        case DraftSurvey():
             charts, answer = drafts.drafts_charts(survey), drafts.drafts_answer(survey)
-            is_seen = drafts.stops_paying(survey)
-        else:
-            assert isinstance(survey, RouterSurvey)
+            if not drafts.stops_paying(survey):
+                unseen = offer(question, scenario, None if charts else "")
+        case RouterSurvey():
             charts, answer = routers.router_charts(survey), routers.router_answer(survey)
-            is_seen = routers.routers_differ(survey)
-        unseen = None if is_seen else offer(question, scenario, None if charts else "")
+            if not routers.routers_differ(survey):
+                unseen = offer(question, scenario, None if charts else "")
+        case SplitSurvey():
+            charts, answer = split.split_charts(survey), split.split_answer(survey)
+            unseen = offer_of_splits(scenario, split.split_verdict(survey))
     if not survey.done:
         return {"charts": charts, "answer": "", "progress": min(1, survey.progress), "done": False}
     if not charts:
@@ -214,7 +215,7 @@ def empty(name: str, why: str) -> Charts:
 
 
 async def sweeps_csv(scenario: Scenario, settings: Settings, run: Runner) -> str:
-    """A study of one server has a row for each run, with its figures in the lower side's columns."""
+    """A survey has a row for each run, with its figures in the lower side's columns."""
     exploration = Exploration(scenario, settings.target, run)
     await exploration.run()
     rows = [row for item in exploration.studies.items() for row in _rows_of(*item)]
@@ -231,7 +232,7 @@ async def sweeps_csv(scenario: Scenario, settings: Settings, run: Runner) -> str
     return csv_text(blank | row for row in rows)
 
 
-def _rows_of(name: str, study: Study) -> Iterator[Mapping[str, Any]]:
+def _rows_of(name: str, study: Study) -> Iterator[dict[str, Any]]:
     for value, of_value in study.rows.items():
         for row in of_value:
             cells = {column: c for column, c in flat_row(row).items() if column != study.option}

@@ -19,15 +19,13 @@ OFFERS = {
     "clients": ("", {"preset": "chat"}),
     "capacity": ("", {"preset": "chat"}),
     "roofline": ("These steps never reach the ridge.", {"preset": "steady"}),
-    "drafts": ("This traffic has no point at which drafts stop paying.", {"preset": "backlog"}),
+    "drafts": ("Drafts do not go from a gain to a loss here.", {"preset": "backlog"}),
     "router": ("The routers get much the same hits here.", {"preset": "fleet"}),
 }
 _FOUR = {"preset": "chat", "replicas": "4", "slots": "32", "spread": "0.4"}
-SPLITS = {
-    "wins": _FOUR
-    | {"prompt_mean": "1000", "output_mean": "40", "ttft_target": "120", "tpot_target": "12"},
-    "loses": _FOUR,
-}
+_LONG_PROMPTS = {"prompt_mean": "1000", "output_mean": "40"}
+_TIGHT_TARGETS = {"ttft_target": "125", "tpot_target": "12"}
+SPLITS = {"wins": _FOUR | _LONG_PROMPTS | _TIGHT_TARGETS, "loses": _FOUR}
 
 
 def shows_effect(question: str, study: Study, settings: Settings) -> bool:

@@ -34,17 +34,16 @@ class RouterSurvey(Survey):
             raise OptionError(f"Cache hits need a prefix cache, but {side.why_no_cache}.")
         needs = {
             "two or more replicas to choose from": (side.prefill_replicas or scenario.replicas) > 1,
-            "prompts that share a prefix": has_prefixes,
             "prefix caching": side.caches,
+            "prompts that share a prefix": has_prefixes,
         }
         if lacking := [what for what, has_it in needs.items() if not has_it]:
             raise OptionError(f"To compare routers, this scenario needs {words.listed(lacking)}.")
         if "requests" not in unused_options(scenario) and not scenario.trace:
             wanted = REQUESTS_PER_REPLICA * scenario.replicas
             self.scenario = long_enough(scenario, wanted, PAGE_LIMITS)
-        counts = dict.fromkeys(
-            [scenario.prefix_groups, *(() if scenario.trace else _SYSTEM_PROMPTS)]
-        )
+        others = () if scenario.trace else _SYSTEM_PROMPTS
+        counts = dict.fromkeys([scenario.prefix_groups, *others])
         for groups in counts:
             for router, of_groups in self.found.items():
                 if found := await self._found({**self.point(groups), self.option: router}):

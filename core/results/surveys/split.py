@@ -28,7 +28,8 @@ class Layout:
     prefill_replicas: int
     chunk: int
     tried: dict[float, Found] = field(default_factory=dict)  # By the value of the load's option.
-    sustained: float = 0  # The highest of those values that holds.
+    saturation: float = 0  # Above this value the queue grows.
+    sustained: float = 0  # The highest that holds.
 
     @property
     def options(self) -> Options:
@@ -75,7 +76,7 @@ class SplitSurvey(Survey):
         rivals = [each for each in map(self.best, (False, True)) if each]
         for layout in rivals:
             for share in _AROUND if (most := max(each.sustained for each in rivals)) else ():
-                await self._try(layout, share * most)
+                await self._try(layout, min(share * most, layout.saturation))
 
     def _prepare(self) -> None:
         scenario = self.scenario
@@ -83,7 +84,7 @@ class SplitSurvey(Survey):
             raise OptionError(f"These GPUs cannot be split: {why}.")
         if scenario.replicas == 1:
             raise OptionError("To split GPUs, this scenario needs two or more replicas.")
-        if why := unused_options(scenario).get("requests"):
+        if why := unused_options(scenario).get("requests", ""):
             raise OptionError(f"A rate needs many requests, but {why}.")
         # The smallest chunk makes the most work, so it says how many requests the page can run.
         scenario = scenario.replace(chunk=CHUNKS[0], split_prompts="yes", prefill_replicas=0)
@@ -99,17 +100,16 @@ class SplitSurvey(Survey):
         if not rates[0]:
             self.unsettled += 1
             return
-        holds, fails = 0.0, rates[0] / self._per_s
+        layout.saturation = rates[0] / self._per_s
+        holds, fails = 0.0, layout.saturation
         for value in [share * fails for share in _LADDER]:
             if holds := await self._try(layout, value):
                 break
             fails = value
-        for _ in range(10):
-            if not holds or fails < PRECISION * holds:
-                break
+        while holds and fails > PRECISION * holds:
             value = math.sqrt(holds * fails)
             held = await self._try(layout, value)
-            holds, fails = (held, fails) if held else (holds, value)
+            holds, fails = (held, fails) if held > holds else (holds, value)
         if layout.tried:
             layout.sustained = holds
             self.layouts.append(layout)
@@ -121,4 +121,5 @@ class SplitSurvey(Survey):
             if not (found := await self._found({**layout.options, self.load: value})):
                 return 0
             layout.tried[value] = found
-        return value if layout.goodput(value) >= capacity.LEAST_GOODPUT else 0
+        holds = layout.goodput(value) >= capacity.LEAST_GOODPUT and value <= layout.saturation
+        return value if holds else 0

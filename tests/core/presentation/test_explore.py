@@ -20,6 +20,7 @@ from batchlab.core.presentation.views import explore
 from batchlab.core.presentation.views.suggested_traffic import shows_effect
 from batchlab.core.results import footnotes, report, studies
 from batchlab.core.results.saturation import Saturation
+from batchlab.core.results.surveys import SURVEYS
 
 pytestmark = pytest.mark.slow
 
@@ -63,9 +64,10 @@ def test_every_chart_marks_its_rejections(rejecting, name):
 
 
 def test_runs_in_which_all_are_rejected_are_told_and_downloaded():
-    exploration = explored(Scenario(preset="six-requests", kv_blocks=1))
-    assert "6 of 6" in charts_of(exploration, "knee")["itl"]["empty"]
-    rows = list(csv.DictReader(explore.exploration_csv(exploration).splitlines()))
+    scenario = Scenario(preset="six-requests", kv_blocks=1)
+    assert "6 of 6" in charts_of(explored(scenario), "knee")["itl"]["empty"]
+    text = studies.finish(explore.sweeps_csv(scenario, Settings(), studies.run_here))
+    rows = list(csv.DictReader(text.splitlines()))
     assert {row["continuous_rejected"] for row in rows} == {"6"}
 
 
@@ -146,7 +148,7 @@ def test_traffic_that_cannot_show_an_effect_is_offered_some_that_does(question):
     dull = Scenario(listed="0:4:3,0:4:3", timing="flat", slots=2)
     first = answered(dull, question)
     assert first["answer"]
-    state = state_after(dull, first["offer"]["go"])
+    state = state_after(dull, first["offer"]["choices"][0]["go"])
     settings = {"target": state.settings.target}
     study = studies.Exploration(state.scenario, state.settings.target, studies.run_here)
     if question == "capacity":
@@ -154,6 +156,10 @@ def test_traffic_that_cannot_show_an_effect_is_offered_some_that_does(question):
             r"continuous batching, the server sustains 14(\.\d)? requests a second",
             answered(state.scenario, question)["answer"],
         )
+    elif question in SURVEYS:
+        taken = answered(state.scenario, question)
+        assert re.match(r"3 drafts a step stop|Most cache hits|Splitting wins", taken["answer"])
+        assert question == "split" or not taken["offer"]
     elif question == "roofline":
         assert steps_past_the_ridge(compare(state.scenario).runs["continuous"])
     else:
