@@ -108,6 +108,7 @@ STATES = {
     "compare": [
         State("slots=0", (MORE,)),
         State("timing=calibrated&gpus=2", (MORE,)),
+        State("preset=replicas&replicas=3&prefill_replicas=1&draft_tokens=2", (MORE,)),
         State(
             "preset=backlog&details=1&rows=all",
             (unless_shown(".as-table table", click(".as-table summary")),),
@@ -136,10 +137,11 @@ STATES = {
     ],
     "explore": [State(f"view=explore&question={name}&requests=6") for name in QUESTIONS],
     "inspect": [
+        State("view=inspect&preset=split&replica=1"),
         State(
             "view=inspect&sampler=faulty",
             (unless_shown(".outputs", click("section.whole summary")),),
-        )
+        ),
     ],
     "lab": [
         State("view=lab&step=3", (click("[data-handout]"),)),

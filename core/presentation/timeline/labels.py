@@ -1,5 +1,6 @@
 """Names things where they lie on the finished picture, so that it needs no key."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
@@ -53,8 +54,12 @@ def labels_of(lanes: Lanes, shown: list[Timeline]) -> dict[Timeline, list[Label]
         if place.left < end and place.right > start
     ]
     told = {t: [*filter(None, (_pause(lanes, t), _transfer(lanes, t, places)))] for t in shown}
+    by_kind = defaultdict[str, list[_Place]](list)
+    for place in places:
+        if not (told[place.track] and _overlaps(place, told[place.track])):
+            by_kind[place.kind].append(place)
     for kind, (share, texts) in _KINDS.items():
-        free = [p for p in places if p.kind == kind and not _overlaps(p, told[p.track])]
+        free = by_kind[kind]
         # That label lies on the bar, where a long name may be.
         if free and not (kind == "generating" and shown[0].run.traffic.names):
             place = max(free, key=lambda p: min(p.right - p.left, share * (end - start)))

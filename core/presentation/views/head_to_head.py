@@ -16,6 +16,7 @@ _SINCE_ARRIVAL = {"wait": "start_ns", "latency": "finish_ns", "ttft": "first_tok
 
 def rows_of(sides: Sides, tracks: list[Timeline]) -> list[VersusRow]:
     rows: list[VersusRow] = []
+    unfit = _unfit(sides)
     for key, figure in FIGURES.items():
         values = [figure.value(side.result) for side in sides]
         name, text = figure.name, figure.text
@@ -38,7 +39,7 @@ def rows_of(sides: Sides, tracks: list[Timeline]) -> list[VersusRow]:
         rows.append(
             {
                 "key": key,
-                "applies": _applies(key, sides),
+                "applies": key not in unfit,
                 "name": name,
                 "help": figure.help,
                 "a": a,
@@ -52,16 +53,18 @@ def rows_of(sides: Sides, tracks: list[Timeline]) -> list[VersusRow]:
 
 def telling_rows(sides: Sides) -> list[str]:
     """Preemptions and unequal rejections always tell, since the other figures depend on them."""
-    chosen = [key for key in ("preemptions", "rejected", "drafts", "hits") if _applies(key, sides)]
+    unfit = _unfit(sides)
+    chosen = [key for key in ("preemptions", "rejected", "drafts", "hits") if key not in unfit]
     if sides[0].run.batching != sides[1].run.batching:
         chosen += [*_OF_BATCHING, *figures_named(sides)]
     else:
         wanted = dict.fromkeys([*chosen, *figures_named(sides), *_OF_OTHER_SIDES])
-        chosen = [key for key in wanted if _applies(key, sides)][:TELLING_ROWS]
+        chosen = [key for key in wanted if key not in unfit][:TELLING_ROWS]
     return [key for key in FIGURES if key in chosen]
 
 
-def _applies(key: str, sides: Sides) -> bool:
+def _unfit(sides: Sides) -> set[str]:
+    """The rows that say nothing of these sides."""
     applies = {
         "padding": any(side.run.batching == "static" for side in sides),
         "preemptions": any(side.result.preemptions for side in sides),
@@ -70,4 +73,4 @@ def _applies(key: str, sides: Sides) -> bool:
         "hits": any(side.run.caches and side.scenario.replicas > 1 for side in sides),
         **dict.fromkeys(("drafts", "tpot"), any(side.scenario.draft_tokens for side in sides)),
     }
-    return applies.get(key, True)
+    return {key for key, holds in applies.items() if not holds}

@@ -16,6 +16,7 @@ from tests.core.presentation.test_own_server import recording
 TRACE = Trace("mine.csv", (900, 20, 30), (5, 9, 2), (0, 10**6, 10**7))
 OF_THE_TRAFFIC = {"rate": "3", "requests": "2", "spread": "0.1", "load": "0.05", "repeat": "2"}
 OUT_OF_SIGHT = OF_THE_TRAFFIC | {"ttft_target": "9"} | ANOTHER_VALUE
+NOT_ALONE = {"slots", "chunk", "model", "prefill_replicas"}  # In sight, or with other changes.
 
 
 def state_of(query, *changes, trace=None):
@@ -32,7 +33,7 @@ def test_a_preset_and_the_three_sliders_need_no_list(preset):
 
 
 @pytest.mark.parametrize("sides", ["", "&a=gpu:l4&b=gpu:h100,timing:calibrated"])
-@pytest.mark.parametrize("name", sorted(OUT_OF_SIGHT.keys() - {"slots", "chunk", "model"}))
+@pytest.mark.parametrize("name", sorted(OUT_OF_SIGHT.keys() - NOT_ALONE))
 def test_any_other_setting_is_listed_and_can_be_taken_back(name, sides):
     query = f"{name}={OUT_OF_SIGHT[name]}{sides}"
     (departure,) = listed_in(state_of(query, trace=TRACE)).values()
