@@ -1,7 +1,7 @@
 """Where the user's traffic cannot show what a question is about, Explore offers some that does."""
 
 from batchlab.core.inputs.presets import PRESETS
-from batchlab.core.presentation.messages import Offer
+from batchlab.core.presentation.messages import Offer, Suggestion
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.results.headlines import NOTABLE
 from batchlab.core.results.studies import Study, knee_of
@@ -19,7 +19,13 @@ OFFERS = {
     "clients": ("", {"preset": "chat"}),
     "capacity": ("", {"preset": "chat"}),
     "roofline": ("These steps never reach the ridge.", {"preset": "steady"}),
+    "drafts": ("Drafts do not go from a gain to a loss here.", {"preset": "backlog"}),
+    "router": ("The routers get much the same hits here.", {"preset": "fleet"}),
 }
+_FOUR = {"preset": "chat", "replicas": "4", "slots": "32", "spread": "0.4"}
+_LONG_PROMPTS = {"prompt_mean": "1000", "output_mean": "40"}
+_TIGHT_TARGETS = {"ttft_target": "125", "tpot_target": "12"}
+SPLITS = {"wins": _FOUR | _LONG_PROMPTS | _TIGHT_TARGETS, "loses": _FOUR}
 
 
 def shows_effect(question: str, study: Study, settings: Settings) -> bool:
@@ -41,6 +47,20 @@ def offer(question: str, scenario: Scenario, why: str | None = None) -> Offer | 
     preset = changes["preset"]
     if scenario.replace(seed=0) == Scenario(preset=preset, seed=0) and "target" not in changes:
         return None
-    label = f"See it on the preset “{PRESETS[preset].label}”"
+    choice = _suggestion(f"See it on the preset “{PRESETS[preset].label}”", changes, scenario)
+    return Offer(why=reason if why is None else why, choices=[choice])
+
+
+def offer_of_splits(scenario: Scenario, verdict: str) -> Offer:
+    """Whichever way this scenario goes, the other way is a click away."""
+    choices = [
+        _suggestion(f"See traffic on which splitting {other}", changes, scenario)
+        for other, changes in SPLITS.items()
+        if other != verdict
+    ]
+    return Offer(why="", choices=choices)
+
+
+def _suggestion(label: str, changes: dict[str, str], scenario: Scenario) -> Suggestion:
     cleared = dict.fromkeys(name for name in scenario.given if name != "seed")
-    return Offer(why=reason if why is None else why, label=label, go=cleared | changes)
+    return Suggestion(label=label, go=cleared | changes)
