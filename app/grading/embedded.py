@@ -31,9 +31,11 @@ def from_notebook(text: str) -> str:
         raise FileError("it is not a Jupyter notebook") from None
     if sum(map(len, cells)) > MOST_BYTES:
         raise FileError("its code is over the limit of 1 MB")
-    last = next(filter(DEFINITION.search, reversed(cells)), "")
+    lasts = {name: cell for cell in cells for name in DEFINITION.findall(cell)}
+    last, router = lasts.get("schedule") or lasts.get("route", ""), lasts.get("route", "")
     if last.startswith("%%writefile") or not _statements(_MAGIC.sub("", last)):
-        return _MAGIC.sub("", last)
+        is_apart = router != last and _statements(_MAGIC.sub("", router))
+        return _MAGIC.sub("", f"{last}\n{router}" if is_apart else last)
     statements = [each for cell in cells for each in _statements(_MAGIC.sub("", cell))]
     setters: dict[str, list[ast.stmt]] = {}
     for statement in statements:
@@ -65,12 +67,13 @@ def from_pasted(text: str) -> str:
     if _statements(text) and not re.search(r"(?m)^\w+(, \w+)*$", text):  # "Thanks" is Python too.
         return text
     code: list[str] = []
-    is_defined = False
+    to_come, is_defined = {*DEFINITION.findall(text)}, False
     for line in text.splitlines():
         if _CODE_START.match(line) or (code and _CODE_GOES_ON.match(line)):
             code.append(line)
-            is_defined = is_defined or bool(DEFINITION.match(line))
-        elif is_defined:
+            if defined := DEFINITION.match(line):
+                to_come, is_defined = to_come - {defined[1]}, True
+        elif is_defined and not to_come:
             break
     return "\n".join(code).rstrip() + "\n"
 

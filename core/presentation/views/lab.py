@@ -20,7 +20,8 @@ def lab(comparison: Comparison, settings: Settings) -> Picture:
     run, acted = settings.replica_of(side.run), []
     step = None if settings.step is None or not run.steps else min(settings.step, run.steps - 1)
     marked = None if step is None else (side, step)
-    picture = timelines(comparison, settings, Exhibit(rows=ROWS), marked)
+    strips = False if side.run.replicas[1:] else None  # The bands need all the height.
+    picture = timelines(comparison, settings, Exhibit(rows=ROWS, strips=strips), marked)
     if step is not None:
         explanation, record = run.explain(step), run.step(step)
         picture["step"] = {"index": step, "last": run.steps - 1}

@@ -1,6 +1,7 @@
 """From a download to who handed in which scheduler. Nothing here is marked."""
 
 import ast
+import json
 import os
 import random
 import struct
@@ -181,7 +182,17 @@ ROUTER = "def route(request, replicas):\n    return replicas[-1]  # It will sche
 @pytest.mark.parametrize("other", [None, "schedule = print\n", "def schedule(step): ...\n"])
 def test_a_router_of_its_own_is_found_and_pushes_no_scheduler_aside(name, other):
     found = work({name: ROUTER, "starter.py": STARTER, "z.py": other or PLOT})
-    assert [each.text for each in found.schedulers] == [ROUTER, other][: 1 + bool(other)]
+    assert {each.text for each in found.schedulers} == {ROUTER, other} - {None}
+
+
+@pytest.mark.parametrize("first_line", ["", "%%writefile a.py\n"])
+def test_both_functions_are_taken_from_a_notebook_and_from_pasted_text(first_line):
+    parts = (SCHEDULER_STARTER, ROUTER)
+    cells = [{"cell_type": "code", "source": [first_line + part]} for part in parts]
+    pasted = "Here it is.\n{}And my router:\n{}Thank you!".format(*parts)
+    for files in ({"a.ipynb": json.dumps({"cells": cells})}, {"a.txt": pasted}):
+        (found,) = work(files).schedulers
+        assert [each.name for each in ast.parse(found.text).body] == ["schedule", "route"]
 
 
 def test_the_starter_of_an_earlier_handout_is_still_the_starter():

@@ -155,3 +155,10 @@ def test_the_transformer_gives_the_same_tokens_and_confirms_just_the_accepted_dr
             assert execution.outputs == outputs_alone(execution)
             assert sum(map(len, execution.outputs)) == side.result.output_tokens
             assert sum(execution.confirmed) == side.result.drafts_accepted
+
+
+def test_a_hot_prompt_takes_its_share_and_then_its_part_of_the_rest():
+    options = {"requests": 4000, "shared_prefix": 32, "prefix_groups": 5}
+    prefixes = Scenario(**options, hot_share=0.5).traffic().prefixes
+    shares = [prefixes.count(f"{group}:32") / 4000 for group in range(5)]
+    assert shares == pytest.approx([0.6, 0.1, 0.1, 0.1, 0.1], abs=0.02)
