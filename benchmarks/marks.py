@@ -20,7 +20,7 @@ FIRST_SEED = 1_000_000
 MARKINGS = 60
 APART = 15  # Markings that overlap share their runs. It is odd, so that some start on an odd seed.
 MOST_MOVEMENT = 10
-MOST_CPU_S = 1  # For each challenge, on average.
+MOST_CPU_S = {("batch", "smooth", "order", "memory"): 3, ("drafts", "route"): 4}
 
 
 def points_by_seed(source: SchedulerSource, challenge: Challenge) -> list[int]:
@@ -31,11 +31,14 @@ def points_by_seed(source: SchedulerSource, challenge: Challenge) -> list[int]:
 
 
 def main() -> int:
-    start = time.process_time()
-    for challenge in CHALLENGES.values():
-        mark(GOOD, challenge)
-    cpu_s = (time.process_time() - start) / len(CHALLENGES)
-    met = [verdict(cpu_s < MOST_CPU_S, f"a mark: {cpu_s:.2f} s (target under {MOST_CPU_S} s)")]
+    met = []
+    for names, most_s in MOST_CPU_S.items():
+        start = time.process_time()
+        for name in names:
+            mark(GOOD, CHALLENGES[name])
+        cpu_s = time.process_time() - start
+        figures = f"one file on {', '.join(names)}: {cpu_s:.1f} s (target under {most_s} s)"
+        met.append(verdict(cpu_s < most_s, figures))
     for name in sys.argv[1:] or CHALLENGES:
         files = {"only just passes": ONLY_JUST[name], **FIRST_IDEAS.get(name, {})}
         files["short"] = SHORT_ONES.get(name, SHORT)

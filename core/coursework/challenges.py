@@ -19,6 +19,7 @@ from batchlab.core.coursework.measures import (
     ideal_ttft_ms,
 )
 from batchlab.core.inputs.option import Value
+from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.own_scheduler import SchedulerSource
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run import Served
@@ -106,8 +107,9 @@ class Challenge:
     def scenario(
         self, code: SchedulerSource | Callable[..., object] | str | None, seed: int = FIRST_SEED
     ) -> Scenario:
-        """The reference on the upper side, and this code on the lower, or else the reference."""
-        upper, lower = {self.option: self.reference}, {self.option: code or self.reference}
+        """The reference on the upper side, and this code on the lower, or else the option's default."""
+        upper = {self.option: self.reference}
+        lower = {self.option: code or OPTIONS[self.option].default}
         return Scenario(**self.options_on(seed), a=upper, b=lower)
 
 

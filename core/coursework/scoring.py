@@ -42,7 +42,7 @@ class _Reading(NamedTuple):
 
     def __str__(self) -> str:
         value, most = words.duration(self.value), words.duration(self.most)
-        if value == most:
+        if value == most or self.value < 0.05:  # The figures would not show it.
             return f"{self.measure.name} is just over the {most} allowed"
         allowed = f"may be at most {most}" if self.most else "must be 0"
         return f"{self.measure.name} is {value}, and {allowed}"
