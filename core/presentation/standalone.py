@@ -51,7 +51,7 @@ class Standalone(Dispatcher):
             sys.stderr.flush()
 
     def own_for(self, message: Message) -> tuple[Own, ...]:
-        """Where the code is None, a built-in rule takes its place, so the reference has its scale."""
+        """Where the code is None, a built-in rule stands in, so the reference keeps its scale."""
         if "code" not in message:
             return self.own
         lower = None if message["code"] is None else _source(message["code"])
