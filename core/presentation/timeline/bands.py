@@ -12,7 +12,8 @@ FEW_ROWS = 6  # Up to so many in a fleet are all shown, even if some are never u
 
 # In the units of a timeline, which is 100 high for one replica. A fleet's may be taller.
 _FLOOR, _ROW, _COUNTS, _QUEUE = 33, 12, 22, 9
-_TALLEST, _THINNEST = 120, 2.5  # All of the bands, and one of them. The second prevails.
+_TALLEST_ROWS, _TALLEST_COUNTS = 120, 72  # All of the bands together,
+_THINNEST = 2.5  # unless one would then be thinner than this.
 _NAME = 7  # The height that a name on the axis needs.
 
 
@@ -49,7 +50,8 @@ def slots_shown(fleet: Timeline) -> list[int]:
 def fleet_areas(fleet: Timeline, shown: list[int], in_rows: bool) -> dict[Track, Area]:
     heights = [_ROW * slots if in_rows else _COUNTS for slots in shown]
     wanted = sum(heights) + _QUEUE * len(shown)
-    whole = max(SLOTS[1] - _FLOOR, min(wanted, _TALLEST), _THINNEST * len(shown))
+    tallest = _TALLEST_ROWS if in_rows else _TALLEST_COUNTS
+    whole = max(SLOTS[1] - _FLOOR, min(wanted, tallest), _THINNEST * len(shown))
     scale, top, areas = whole / wanted, _FLOOR + whole, {}
     for track, slots, height in zip(fleet.replicas, shown, heights, strict=True):
         bottom, pitch = top - scale * height, scale * height / slots

@@ -45,7 +45,7 @@ def key_of(lanes: Lanes, figures: Iterable[LanePlot]) -> list[LaneKeyEntry]:
     slots = max(track.run.scenario.slots for track in lanes.tracks)
     if fleets:
         most = max(lanes.areas[t].slots for fleet in fleets for t in fleet.replicas)
-        note = "" if lanes.in_rows else f"(slots stacked by state; a full band is {most:,})"
+        note = "" if lanes.in_rows else f"(a band stacks up to {most:,} slots, above its queue)"
         replicas = (replica for fleet in fleets for replica in fleet.replicas if lanes.in_rows)
         if any(lanes.areas[each].slots < each.run.scenario.slots for each in replicas):
             note = "(slots that are never used are left out)"

@@ -43,12 +43,14 @@ def chip(run: Served, request: int) -> Chip:
 
 def batch_picture(run: Run, asked: int | None) -> Picture:
     """For the lesson: no token ids, so that it needs no NumPy and runs in an exported page."""
+    whose = f" of replica {run.index}" * (run.scenario.replicas > 1)
     if not run.steps:
-        return {"headline": "Nothing can run with these settings.", "nothing": True}
+        idle = f"Replica {run.index} gets no request." if whose else ""
+        return {"headline": idle or "Nothing can run with these settings.", "nothing": True}
     step = run.step(chosen_step(run, asked))
     tokens, requests = step.load.tokens, step.load.requests
     return {
-        "headline": f"Step {step.index:,} packs {words.counted(tokens, 'token')} of "
+        "headline": f"Step {step.index:,}{whose} packs {words.counted(tokens, 'token')} of "
         f"{words.counted(requests, 'request')} into one flat buffer.",
         "step": {"index": step.index, "last": run.steps - 1},
         "shapes": shapes(run, step),
