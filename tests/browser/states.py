@@ -135,7 +135,11 @@ STATES = {
         State("scene=limits&requests=12", (REVEAL,)),
         State("scene=exercise-vanish&spread=0", (unless_shown(".reason", click("[data-check]")),)),
     ],
-    "explore": [State(f"view=explore&question={name}&requests=6") for name in QUESTIONS],
+    "explore": [
+        *(State(f"view=explore&question={name}&requests=6") for name in QUESTIONS),
+        State("view=explore&question=router&preset=replicas"),
+        State("view=explore&question=split&replicas=2&output_mean=3"),
+    ],
     "inspect": [
         State("view=inspect&preset=split&replica=1"),
         State(

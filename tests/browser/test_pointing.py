@@ -53,6 +53,9 @@ def tap_until_offered(phone, figure):
         ("view=explore&question=rate", "rate", "compare"),
         ("view=explore&question=capacity&output_mean=2", "capacity", "compare"),
         ("view=explore&question=roofline", "step_time", "inspect"),
+        ("view=explore&question=drafts&output_mean=4", "drafts", "compare"),
+        ("view=explore&question=router&preset=replicas", "prompts", "compare"),
+        ("view=explore&question=split&replicas=2&output_mean=3", "split", "compare"),
         ("scene=limits&requests=12#result", "itl", "compare"),
     ],
 )

@@ -56,6 +56,16 @@ def test_offered_traffic_shows_the_effect_and_back_returns_ones_own(page, app):
     expect(slider(page, "Slots")).to_have_value("7")
 
 
+def test_the_split_offers_traffic_for_both_answers_and_all_fits_a_projector(new_page, app):
+    page = explored(visit(new_page(1280, 720), app.url, "view=explore&question=split"))
+    expect(page.locator(".offer button")).to_have_count(2)
+    page.get_by_role("button", name="splitting loses").click()
+    expect(page.locator(".answer h2")).to_contain_text("Splitting loses here")
+    expect(explored(page).locator(".offer button")).to_have_text(re.compile("splitting wins"))
+    for part in (".questions", "[data-chart=split]", ".study .setting"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+
+
 def test_inspect_steps_and_the_faulty_sampler_shows(page, app):
     visit(page, app.url, "view=inspect&preset=six-requests&step=2")
     expect(page.locator(".decisions")).to_contain_text(

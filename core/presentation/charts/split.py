@@ -89,10 +89,10 @@ def _goodputs(survey: SplitSurvey) -> ChartPlot:
             go = _pair(survey, layout, value)
             surveys.dot(chart, (rate, goodput), series, tip, go, layout.tried[value])
             if value == layout.sustained:
-                chart.ring("Sustained", rate, goodput)
+                chart.drawing.add("rings", x=rate, y=goodput)
     chart.horizontal(LEAST_GOODPUT, f"{LEAST_GOODPUT:.0%}")
     requests = words.counted(survey.scenario.requests_in_all, "request")
-    caption = f"Each point is {requests}. No line goes on where the queue grows."
+    caption = f"Each point is {requests}. A ring is the most that is sustained."
     return surveys.finished(chart, survey, caption, warns=False)
 
 

@@ -33,7 +33,8 @@ def dot(
 
 def finished(chart: Chart, survey: Survey, caption: str, warns: bool = True) -> ChartPlot:
     figure = chart.figure(caption, warning(survey) if warns else "")
-    return {**figure, "go": to_compare(survey.scenario)}
+    go = {n: text for n, text in to_compare(survey.scenario).items() if n not in survey.of_sides}
+    return {**figure, "go": go}
 
 
 def warning(survey: Survey) -> str:

@@ -89,7 +89,7 @@ def _about(question: str, comparison: Comparison) -> str:
     if question in ("knee", "chunk") and lower.scenario.draft_tokens:
         sentences.append("With drafts, a gap may bring several tokens.")
     differing = {*differences(comparison.scenario)} - {"batching"}
-    if question in SURVEYS and differing - {SURVEYS[question].option}:
+    if question in SURVEYS and differing - {*SURVEYS[question].of_sides}:
         sentences.append(f"The server is the one with {lower.phrase}.")
     return " ".join(filter(None, sentences))
 

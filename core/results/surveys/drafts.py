@@ -17,7 +17,7 @@ _USUAL = 3
 
 
 class DraftSurvey(Survey):
-    option = "draft_tokens"
+    option, of_sides = "draft_tokens", ("draft_tokens",)
 
     def __init__(self, scenario: Scenario, run: Runner) -> None:
         super().__init__(scenario, run)

@@ -15,7 +15,7 @@ _SYSTEM_PROMPTS = (1, 2, 4, 8, 16, 32, 64)
 
 
 class RouterSurvey(Survey):
-    option = "router"
+    option, of_sides = "router", ("router",)
 
     def __init__(self, scenario: Scenario, run: Runner) -> None:
         super().__init__(scenario, run)

@@ -40,7 +40,7 @@ class Layout:
 
 
 class SplitSurvey(Survey):
-    option = "prefill_replicas"
+    option, of_sides = "prefill_replicas", ("prefill_replicas", "chunk")
 
     def __init__(self, scenario: Scenario, run: Runner) -> None:
         super().__init__(scenario, run)

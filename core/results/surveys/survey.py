@@ -63,6 +63,7 @@ class Survey(ABC):
     """Its `scenario` has the lower side's server on both sides, so that any option reaches it."""
 
     option: str  # The one that the study is about.
+    of_sides: tuple[str, ...]  # Those in which the two runs that a point opens differ.
 
     def __init__(self, scenario: Scenario, run: Runner) -> None:
         _, self.batching, server = scenario.sides[1]

@@ -9,8 +9,10 @@ from batchlab.app.cli import main
 from batchlab.core import InputError, Scenario, compare, words
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.results.capacity import Capacity, find_capacity
+from batchlab.core.results.saturation import Saturation
 from batchlab.core.results.studies import finish
 from batchlab.core.scenarios.scenario import unused_options
+from batchlab.core.simulator.simulate import simulate
 from tests.simulator_helpers import listed
 
 pytestmark = pytest.mark.slow
@@ -41,7 +43,8 @@ def test_with_lax_targets_the_growing_queue_sets_the_capacity():
 
 def test_chat_sustains_about_14_a_second_however_long_the_run():
     async def lower_side_only(job):
-        return job(PAGE_LIMITS) if job.side else (0, None)
+        is_upper = isinstance(job, Saturation) and job.sides == (0,)
+        return (None,) if is_upper else job(PAGE_LIMITS)
 
     rates = []
     for requests in (1000, 16_384):
@@ -113,3 +116,36 @@ def test_a_capacity_far_below_saturation_is_found():
 def test_traffic_whose_pace_cannot_vary_is_refused(scenario):
     with pytest.raises(InputError, match=r"are listed|at once"):
         find_capacity(scenario)
+
+
+@pytest.mark.slow
+def test_a_fleet_has_a_rate_for_each_gpu():
+    capacity = find_capacity(Scenario(output_mean=4, gpus=2, a="replicas:1", b="replicas:3"))
+    one, three = (capacity.to_dict()[side] for side in "ab")
+    assert one["rate_per_gpu_s"] == one["rate_per_s"] / 2
+    assert three["rate_per_gpu_s"] == three["rate_per_s"] / 6
+    assert three["rate_per_gpu_s"] == pytest.approx(one["rate_per_gpu_s"], rel=0.1)
+    assert capacity.curves[1].verdict.endswith("for each of its 6 GPUs")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"replicas": 8},
+        {"preset": "fleet", "router": "prefix"},  # Only a warm cache can guide it.
+        {"replicas": 4, "prefill_replicas": 3},  # The prefill replicas run far ahead.
+        {"replicas": 3, "prefill_replicas": 1, "output_mean": 1.2},
+    ],
+)
+def test_a_fleet_falls_behind_only_above_its_saturation_rate(options):
+    scenario = Scenario(**options, a="batching:continuous")
+    _, rate = Saturation.of(scenario)(PAGE_LIMITS)
+
+    def lateness(load):
+        busy = scenario.replace(rate=rate * load, requests=3000)
+        run = simulate(busy, "continuous", busy.traffic())
+        return sorted(run.finish_ns)[2900] / run.traffic.arrival_ns[2900] - 1
+
+    assert lateness(0.88) < 0.025
+    assert lateness(1.2) > 0.1
