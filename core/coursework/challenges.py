@@ -107,7 +107,7 @@ class Challenge:
     def scenario(
         self, code: SchedulerSource | Callable[..., object] | str | None, seed: int = FIRST_SEED
     ) -> Scenario:
-        """The reference on the upper side, and this code on the lower, or else the option's default."""
+        """The reference on the upper side. On the lower is this code, or else the default rule."""
         upper = {self.option: self.reference}
         lower = {self.option: code or OPTIONS[self.option].default}
         return Scenario(**self.options_on(seed), a=upper, b=lower)

@@ -182,7 +182,7 @@ def test_a_missed_goal_shows_its_worst_request_and_save_marks_the_whole_file(pag
         press(page, "Save")
     assert saved.value.path().read_text("utf-8") == broken
     expect(page.locator("[data-saved]")).to_contain_text(
-        "broken on Smooth tokens, Who goes first, Tight memory. Line 3:"
+        "broken on Smooth tokens, Who goes first, Tight memory, Drafts. Line 3:"
     )
     expect(page.locator("[data-saved]")).to_contain_text("Batch continuously 100, Smooth tokens 0")
     expect(badge(page, "order")).to_have_attribute("data-best", "✗")
