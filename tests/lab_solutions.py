@@ -84,7 +84,7 @@ ONLY_JUST = {
     "order": scheduler(order=_AGEING),
     "memory": scheduler(headroom=2.3),
     "drafts": drafter("share + (request.id % 20 == 19)"),
-    "route": router("replica.load > least + 1, -hits, replica.load"),
+    "route": router("replica.load, -hits"),
 }
 FIRST_IDEAS = {
     "smooth": {"a budget": scheduler(tokens=194), "a round budget": scheduler(tokens=256)},
