@@ -63,9 +63,8 @@ def run(args: argparse.Namespace) -> int:
     if args.view == "lab" and (others := options.keys() - {"seed"}):
         raise OptionError(f"A challenge sets its own options, so it cannot be given {min(others)}.")
     # A scene brings its own traffic, so only the options that can name a file are read here.
-    read = {
-        n: v for n, v in options.items() if not args.scene or n in ("scheduler", "router", "a", "b")
-    }
+    with_files = ("scheduler", "router", "replicas", "a", "b")  # A router needs its replicas.
+    read = {n: v for n, v in options.items() if not args.scene or n in with_files}
     scenario = arguments.scenario_from(read)
     query, own = query_for(scenario)
     options = {name: text for name, text in options.items() if name != "trace"} | query
