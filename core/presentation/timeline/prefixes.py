@@ -36,6 +36,7 @@ class Prefixes:
             verdict = "hit" if share >= 1 else f"{words.percent(share)} hit" if share else "miss"
             left, row = max(window.start, track.left(stay.admitted)), rows[stay.slot]
             x, right = track.right(reads[-1].end - 1), track.right_of(stay.admitted, stay.left)
+            right += track.step_length * track.run.only_prefills  # Its bars are all short.
             drawing.add(
                 "hits" if share >= 0.5 else "misses", x=x, y=round(0.4 * row[0] + 0.6 * row[1], 2),
                 text=f"{name} {verdict}", height=round(row[1] - row[0], 1),
