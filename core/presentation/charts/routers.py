@@ -50,7 +50,7 @@ def router_charts(survey: RouterSurvey) -> Charts:
 
 def router_answer(survey: RouterSurvey) -> str:
     if not (points := _own_points(survey)):
-        return "No request can run with these settings."
+        return "There is nothing to draw."
 
     def best(column: int, lowest: Callable[[Found], float]) -> str:
         """All that read the same as the best are named."""

@@ -29,7 +29,8 @@ def split_verdict(survey: SplitSurvey) -> str:
 def split_answer(survey: SplitSurvey) -> str:
     together, apart = survey.best(apart=False), survey.best(apart=True)
     if not (together and apart):
-        return "Too few requests run to tell what these GPUs sustain, both together and apart."
+        few = "requests run" if survey.unsettled else "runs could be made"
+        return f"Too few {few} to tell what these GPUs sustain, both together and apart."
     if not (verdict := split_verdict(survey)):
         return "Together or apart, these GPUs keep the targets at no rate."
     rate = a_second(survey.per_gpu(apart.sustained))

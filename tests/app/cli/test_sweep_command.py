@@ -103,3 +103,27 @@ def test_a_worker_that_dies_ends_the_sweep_with_one_sentence(long_sweep):
 def test_an_option_is_said_to_have_no_effect_only_if_it_has_none_at_any_value(capsys, over, count):
     assert main(["sweep", "--over", over, "--overhead-ms", "3", "--a", "peak_share:0.1"]) == 0
     assert capsys.readouterr().err.count("has no effect") == count
+
+
+@pytest.mark.parametrize(
+    "over",
+    [
+        "router=round-robin,prefix",
+        "replicas=2,4",
+        "prefill_replicas=0,1",
+        "prefix_groups=1,8",
+        "draft_tokens=1,3",
+        "acceptance=0.2,0.9",
+        "draft_cost=0,0.5",
+    ],
+)
+def test_each_mechanism_can_be_swept(capsys, over):
+    flags = ("--preset", "fleet", "--requests", "24", "--draft-tokens", "2", "--over", over)
+    _, first, second = table(capsys, *flags)
+    assert [first[0], second[0]] == over.partition("=")[2].split(",")
+    assert first[1:] != second[1:]
+
+
+def test_a_setting_that_the_sweep_changes_is_not_printed(capsys):
+    assert main(["sweep", "--over", "replicas=1,4"]) == 0
+    assert "4 replicas" not in capsys.readouterr().out

@@ -67,7 +67,7 @@ def test_drafts_stop_paying_past_the_ridge_where_the_answer_says():
         ("drafts", {"kv_blocks": 1, "spread": 0}, "Requests are rejected in"),
         ("router", {"preset": "system-prompt"}, "needs two or more replicas to choose from\\.$"),
         ("router", CACHED | {"engine": "orca"}, "Orca reserves"),
-        ("router", CACHED | {"kv_blocks": 1}, "No request can run"),
+        ("router", CACHED | {"kv_blocks": 1}, "nothing to draw. Requests are rejected"),
         ("split", {}, "needs two or more replicas"),
         ("split", TWO | {"b": "batching:static"}, "cannot be split: static"),
         ("split", TWO | {"ttft_target": 1}, "keep the targets at no rate"),
