@@ -20,7 +20,8 @@ def lab(comparison: Comparison, settings: Settings) -> Picture:
     run, acted = settings.replica_of(side.run), []
     step = None if settings.step is None or not run.steps else min(settings.step, run.steps - 1)
     marked = None if step is None else (side, step)
-    picture = timelines(comparison, settings, Exhibit(rows=ROWS), marked)
+    strips = False if side.run.replicas[1:] else None  # The bands need all the height.
+    picture = timelines(comparison, settings, Exhibit(rows=ROWS, strips=strips), marked)
     if step is not None:
         explanation, record = run.explain(step), run.step(step)
         picture["step"] = {"index": step, "last": run.steps - 1}
@@ -29,8 +30,8 @@ def lab(comparison: Comparison, settings: Settings) -> Picture:
             reading = {seat.request for seat in record.seats if seat.state == "prefill"}
             earlier = sorted(reading.difference(explanation.arrived))
             picture["replica"] = run.index
-            picture["decisions"] += [
-                Sentence(text=f"{run.traffic.name(request)} {way}", by_scheduler=False)
+            picture["decisions"][:0] = [
+                Sentence(text=f"Request {run.traffic.name(request)} {way}", by_scheduler=False)
                 for request, way in ways_here(side.run, run.index, earlier)
             ]
         if settings.side and challenge.option == "scheduler" and inspect.isfunction(run.scheduler):
