@@ -37,9 +37,9 @@ export function wireControls(app) {
     button.ariaExpanded = String(!panel.hidden);
   });
   on(root, "click", "[data-step]", (button) => stepBy(app, Number(button.dataset.step)));
-  on(root, "click", "[data-offer]", ({ dataset }) => {
+  on(root, "click", "[data-offer]", ({ textContent }) => {
     client.aside = true;
-    app.choose(app.picture.offer.choices.find(({ label }) => label === dataset.offer).go);
+    app.choose(app.picture.offer.choices.find(({ label }) => label === textContent).go);
   });
   on(root, "click", "[data-take-back]", ({ dataset }) => {
     client.change(app.state.departures.find(({ key }) => key === dataset.takeBack).go);
