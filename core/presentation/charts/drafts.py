@@ -60,10 +60,11 @@ def drafts_answer(survey: DraftSurvey) -> str:
     if paying[-1] < many:
         after = min(clients for clients in gains if clients > paying[-1])
         return f"{subject} {stop} paying between {paying[-1]:,} and {after:,} clients. {ends}"
-    answer = f"{subject} still {pay} with {words.counted(many, 'client')}. {ends}"
+    still = "still " * (gains[few] > 1)  # With experts, drafts may lose at first.
+    answer = f"{subject} {still}{pay} with {words.counted(many, 'client')}. {ends}"
     batch = survey.found[survey.own][many].batch
     if 2 * batch * decoding_replicas(survey.scenario) < many - 1:
-        answer += f" But only about {max(1, batch):,.0f} decode in a step: the others wait."
+        answer += f" But a step decodes only about {max(1, batch):,.0f}: the others wait."
     return answer
 
 

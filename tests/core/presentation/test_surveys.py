@@ -61,7 +61,7 @@ def test_drafts_stop_paying_past_the_ridge_where_the_answer_says():
     [
         ("drafts", SHORT | {"acceptance": 0}, "3 drafts a step never pay here"),
         ("drafts", SHORT | {"timing": "flat", "draft_tokens": 1}, "1 draft a step still pays"),
-        ("drafts", {"output_mean": 3}, "decode in a step: the others wait"),
+        ("drafts", {"output_mean": 3}, "a step decodes only about .: the others wait"),
         ("drafts", {"output_mean": 1, "spread": 0}, "No run has a TPOT"),
         ("drafts", {"engine": "sglang"}, "^Drafts must be 0, since SGLang"),
         ("drafts", {"kv_blocks": 1, "spread": 0}, "Requests are rejected in"),
