@@ -114,6 +114,7 @@ def _lane() -> _Canvas:
     canvas.boxes("prefill", "colour", roles={}, fill_color=deep)
     dotted: dict[str, Any] = {"hatch_pattern": ".", "hatch_scale": 6, "hatch_color": "white"}
     canvas.boxes("recompute", roles={}, fill_color=None, **dotted)
+    canvas.boxes("rejected_share", roles={"fill_color": "paper"}, fill_alpha=0.7)
     canvas.boxes("stalled", "colour", roles={}, fill_color=colour, fill_alpha=0.3)
     for state in ("generating", "prefill", "stalled"):
         canvas.boxes(f"count_{state}", roles={"fill_color": state})

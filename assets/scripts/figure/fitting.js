@@ -12,6 +12,7 @@ export function thatFit(source, picture, scale) {
   if (source === "band_lines") return picture.step_length * scale.perX > 4 ? columns : undefined;
   if (source === "tokens" || source === "rejected")
     return hasRoomForDots(picture, scale) ? columns : undefined;
+  if (source === "rejected_share") return hasRoomForDots(picture, scale) ? undefined : columns;
   if (source !== "step_lines") return columns;
   const stepWidth = ((columns.x.at(-1) - columns.x[0]) / columns.x.length) * scale.perX;
   return stepWidth > 4 ? columns : undefined;

@@ -147,7 +147,7 @@ export class Server {
       text ? ` ${text}` : "",
     );
     setText(right, guessed[0]);
-    setText(wrong, guessed[1]);
+    setText(wrong, guessed[1].trim());
     element.classList.toggle("judged", Boolean(role?.guess?.isJudged));
     const fits = (text) =>
       widthIn(text + guessed.join(""), `${role?.state === "padding" ? "bold " : ""}${this.font}`) <=

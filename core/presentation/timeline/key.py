@@ -14,7 +14,7 @@ _ENTRIES = {
     "count_generating": ("generating", "count-generating", ""),
     "stalled": ("stalled: has a slot, but waits its turn", "stalled", ""),
     "count_stalled": ("stalled", "count-stalled", ""),
-    "rejected": ("a draft that was guessed wrong, and thrown away", "rejected", ""),
+    "rejected": ("hollow or pale: drafts that were thrown away", "rejected", ""),
     "hits": ("shared prefix (P1, P2…) found in the cache", "hit", ""),
     "misses": ("shared prefix (P1, P2…) read afresh, or most of it", "miss", ""),
     "transfers": ("a KV cache goes to a decode replica", "transfer", ""),

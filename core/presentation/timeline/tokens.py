@@ -85,11 +85,18 @@ def dot_of(token: Token, areas: Mapping[Track, Area]) -> tuple[float, float]:
 def draw_dots(
     drawing: Drawing, track: Timeline, tokens: Tokens, areas: Mapping[Track, Area]
 ) -> None:
-    """A step's dots stand side by side: its tokens, and then hollow ones for rejected drafts."""
+    """A step's dots stand side by side: its tokens, and then hollow ones for rejected drafts.
+
+    Where a screen has no room for dots, it pales the share of the step that was rejected.
+    """
     pitch = 0.8 * track.step_length / (1 + track.run.scenario.draft_tokens)
     dots: dict[str, list[tuple[float, float]]] = {"tokens": [], "rejected": []}
     for token in chain.from_iterable(tokens.values()):
         (x, y), count = dot_of(token, areas), token.emitted + token.rejected
+        if token.rejected:
+            (bottom, top), own = areas[token.track].rows[token.slot], token.track
+            edge = round(top - (top - bottom) * token.rejected / count, 2)
+            drawing.box("rejected_share", own.left(token.step), own.right(token.step), edge, top)
         for n in range(count):
             source = "tokens" if n < token.emitted else "rejected"
             dots[source].append((round(x - (count - 1 - n) * pitch, 3), y))
