@@ -50,7 +50,7 @@ PAIRS = {
         "replicas",
     ),
     "split": Pair(
-        "Prefill and decode together and apart",
+        "Together and prefill apart",
         {"a": "prefill_replicas:0", "b": "prefill_replicas:1"},
         "split",
     ),
