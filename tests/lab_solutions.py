@@ -83,7 +83,7 @@ ONLY_JUST = {
     "smooth": scheduler(tokens=155),
     "order": scheduler(order=_AGEING),
     "memory": scheduler(headroom=2.3),
-    "drafts": drafter("share + (request.id % 20 == 19)"),
+    "drafts": drafter("share", ridge=79),
     "route": router("replica.load, -hits"),
 }
 FIRST_IDEAS = {

@@ -207,7 +207,7 @@ _IN_ORDER = (
         {"requests": 128, "rate": 105, "prompt_mean": 256, "output_mean": 10, "spread": 0.3,
          "shared_prefix": 1024, "prefix_groups": 6, "hot_share": 0.7, "prefix_caching": "yes",
          "replicas": 4, "slots": 24, "block_size": 128, "kv_blocks": 40},
-        Scale(TTFT, zero=84, goal=57, par=37.7, reference=66.06, ideal=28.89,
+        Scale(TTFT, zero=84, goal=59, par=37.7, reference=66.06, ideal=28.89,
               ideal_of=ideal_routed_ttft_ms),
         reference="least-loaded", option="router",
     ),

@@ -39,7 +39,7 @@ def test_the_landmarks_are_those_of_the_students_seeds(challenge):
     ideal = fmean(scale.ideal_of(run.sides[0].run) for run in runs)
     assert (reference, ideal) == pytest.approx((scale.reference, scale.ideal), abs=0.05)
     points = judged(challenge, runs).points
-    assert points == 100 if challenge.name == "batch" else points <= 40
+    assert points == 100 if challenge.name == "batch" else points <= 45
 
 
 @each_challenge
