@@ -48,6 +48,7 @@ def test_the_defaults():
         "acceptance": 0.7,
         "draft_cost": 0.05,
         "prefix_groups": 1,
+        "hot_share": 0,
         "replicas": 1,
         "router": "round-robin",
         "prefill_replicas": 0,
@@ -88,6 +89,7 @@ def test_options_said_to_be_unused_change_nothing(scenario):
     assert "seed" in unused_options(scenario)
     for name in unused_options(scenario):
         other = {"acceptance": 1, "draft_cost": 1, "router": "prefix", "prefill_replicas": 0}
+        other["hot_share"] = 0.5
         assert scenario.replace(**{name: other.get(name, 2)}).traffic() == scenario.traffic()
 
 
