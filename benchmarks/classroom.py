@@ -7,6 +7,7 @@ Each part starts a server of its own. Exits with 1 if a target is missed.
 
 import argparse
 import asyncio
+import gc
 import sys
 import time
 from collections.abc import Callable, Coroutine, Sequence
@@ -24,6 +25,7 @@ from benchmarks.students import Student
 from benchmarks.visitor import Visitor
 
 MOST_MEMORY_MB = 400
+HALL = 3 * joining.VISITORS
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,24 @@ PARTS: dict[str, tuple[str, Callable[[Server], Coroutine[None, None, list[bool]]
         "The same beside the largest sweep and the largest upload",
         Lesson(_SLIDERS, most_ms=1000, hogs=[largest.sweep, largest.upload]),
     ),
-    "hall": (
-        "Three times the class moves the sliders",
-        Lesson(Student.move_sliders, size=3 * joining.VISITORS),
+    "hall": ("Three times the class moves the sliders", Lesson(Student.move_sliders, size=HALL)),
+    "play": (
+        "The hall has ten seconds to drag to seeds of their own, and presses Play at once",
+        Lesson(partial(Student.play, within_s=10), 1000, size=HALL),
     ),
-    "explore": ("Each opens Explore with a seed of their own", Lesson(Student.explore, 3000)),
+    "play-same": (
+        "The hall has two seconds to pick one and the same seed, and presses Play at once",
+        Lesson(partial(Student.play, within_s=2, is_own=False, notches=1), 1000, size=HALL),
+    ),
+    "play-rushed": (
+        "The same with seeds of their own, which leaves the server no idle time",
+        Lesson(partial(Student.play, within_s=2, notches=1), 3000, size=HALL),
+    ),
+    "explore": ("Each opens Explore with a seed of their own", Lesson(Student.explore, 1500)),
+    "explore-other": (
+        "The same with another chunk, for which nothing was made beforehand",
+        Lesson(partial(Student.explore, chunk=64), 3000),
+    ),
     "inspect": ("Each steps through Inspect with a seed of their own", Lesson(Student.inspect)),
     "exercise": ("Each guesses in the slots exercise", Lesson(Student.guess_slots, 2000)),
     "neighbours": ("One visitor asks for a long job, and leaves", neighbours),
@@ -115,6 +130,7 @@ def main() -> int:
         parser.error(f"there is no part {unknown.pop()}")
     largest.encoded_trace()  # Making it later would hold up the visitors, who share this process.
     raise_open_files_limit()  # This process holds the other end of every socket.
+    gc.freeze()  # The visitors should take as little of the two cores as they can.
     met: list[bool] = []
     for name in args.parts or PARTS:
         title, part = PARTS[name]

@@ -11,6 +11,7 @@ from benchmarks.visitor import Json, Visitor
 MOVES = 20
 MOVE_EVERY_S = 2
 PLAY_EVERY = 4  # Moves.
+NOTCHES, NOTCH_S = 3, 0.1  # Of one drag.
 STEP_EVERY_S = 1
 GUESSES = 10
 GUESS_EVERY_S = (2, 10)
@@ -31,11 +32,26 @@ class Student:
             reply = await self._show_after(pause_s, True, **{name: value})
             assert reply["state"]["values"][name] == value
             if also_play and move % PLAY_EVERY == 0:
-                await self._show_after(0)  # Play fetches the whole picture.
+                await self._play()
 
-    async def explore(self) -> None:
+    async def play(self, within_s: float, is_own: bool = True, notches: int = NOTCHES) -> None:
+        """Drags the seed's slider at some moment in that time, at whose end all press Play.
+        Only the wait for Play counts."""
+        seed, instant = self._seed if is_own else 50, self._due + within_s
+        self._due += self._draw.uniform(0, within_s - notches * NOTCH_S)
+        for notch in reversed(range(notches)):
+            await self._show_after(NOTCH_S, True, seed=seed + notch)
+        self._due, self.waits_ms = instant, []
+        await self._play()
+
+    async def _play(self) -> None:
+        reply = await self._visitor.play_at(self._due)
+        self._note_wait()
+        assert '"cast":' in (reply.get("spare") or reply["picture"])
+
+    async def explore(self, **options: object) -> None:
         """The whole class at the same instant. The wait lasts until the heat map is complete."""
-        await self._visitor.show(view="explore", seed=self._seed)
+        await self._visitor.show(view="explore", seed=self._seed, **options)
         while not (more := json.loads((await self._visitor.next_reply())["more"])).get("done"):
             pass
         self._note_wait()

@@ -6,6 +6,7 @@ import gzip
 import itertools
 import json
 import re
+import time
 import zlib
 from socket import AF_INET
 from typing import Any
@@ -64,11 +65,22 @@ class Visitor:
             self.layout = reply["layout"]["key"] if "layout" in reply else self.layout
         return reply
 
+    async def play_at(self, due: float) -> Json:
+        """The whole of a still picture. It is asked for only if it has not come by then."""
+        listening = asyncio.ensure_future(self.next_reply())
+        await asyncio.sleep(due - time.monotonic())
+        if not listening.done():
+            self._post("show", layout=self.layout)
+        return await listening
+
     async def ask(self, kind: str, **fields: object) -> Json:
+        self._post(kind, **fields)
+        return await self.next_reply()
+
+    def _post(self, kind: str, **fields: object) -> None:
         self._latest = next(self._ids)
         message = {"kind": kind, "id": self._latest, "query": list(self.query.items()), **fields}
         self._send(json.dumps(message))
-        return await self.next_reply()
 
     async def next_reply(self) -> Json:
         """To the latest message. Sweeps send several."""

@@ -1,6 +1,7 @@
 """Runs Panel's server with our handlers, on sockets that are already open."""
 
 import asyncio
+import gc
 import os
 import webbrowser
 from collections.abc import Callable
@@ -45,6 +46,7 @@ def serve(
     }
     # The first visitor should not wait for these, and forked processes share them.
     plot_json("lane"), plot_json("chart"), layouts.layout("compare", "")
+    gc.freeze()  # Or each full collection would hold up the class while it goes through Panel.
     with signals.held() as stopped:  # Python then exits as usual, and so stops the workers.
         url = f"http://{site.own_host}:{site.port}{prefix}/"
         print(f"batchlab is at {url}  (Ctrl+C stops it)")

@@ -4,18 +4,22 @@ import asyncio
 import json
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from batchlab.app.page import layouts
 from batchlab.app.workers import queues
-from batchlab.app.workers.queues import BACKGROUND, LONG, QUICK, SMALL, WorkQueue, simulated
+from batchlab.app.workers.queues import BACKGROUND, LONG, QUICK, SMALL, Turn, WorkQueue, simulated
+from batchlab.core.errors import TooLargeError
 from batchlab.core.presentation import pictures
 from batchlab.core.presentation.charts.tradeoffs import knee_picture
+from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit, State
 from batchlab.core.presentation.views.explore import Inquiry
 from batchlab.core.presentation.views.inspect import Executed
-from batchlab.core.results.studies import Experiment, knee_study
+from batchlab.core.results.studies import Experiment, Exploration, knee_study
+from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")
 
@@ -25,6 +29,7 @@ REDRAW_S = 0.3
 REDRAW_SHARE = 0.05  # Of the event loop's time, for all visitors' unfinished charts together.
 
 _next_redraw = 0.0
+_prepared: dict[Experiment[Any], Any] = {}  # Kept apart, or the sliders would push them out.
 
 
 async def picture(state: State, may_be_still: bool = False) -> str:
@@ -37,9 +42,34 @@ async def picture(state: State, may_be_still: bool = False) -> str:
         return await _knee(state)
     if exhibit.exercise == "most-slots":  # It may make many runs, and must not hold up the sliders.
         by_size = BY_SIZE[1:]
-    if may_be_still and exhibit.picture == "timelines" and not exhibit.exercise:
+    if may_be_still and can_be_still(state):
         draw = pictures.draw_still
     return await simulated(state.scenario, by_size, draw, state.scenario, state.settings, exhibit)
+
+
+def can_be_still(state: State) -> bool:
+    return state.exhibit.picture == "timelines" and not state.exhibit.exercise
+
+
+async def spare_picture(state: State) -> str | None:
+    """The whole of a still picture, once the workers have nothing else to do. A larger run, or a
+    user's code, would hold up whoever comes next."""
+    scenario, limits = state.scenario, SMALL.limits
+    if scenario.requests <= limits.requests and not any(s.has_own_code for s in scenario.sides):
+        with suppress(TooLargeError):
+            asked = (scenario, state.settings, state.exhibit, limits)
+            return await queues.shared(SMALL, pictures.draw, *asked, turn=Turn.SPARE)
+    return None
+
+
+async def prepare_explore() -> None:
+    """Makes the runs that a class shares when it opens Explore, whatever its seeds and slots."""
+
+    async def run(experiment: Experiment[T]) -> T:
+        outcome = _prepared[experiment] = await run_experiment(experiment, Turn.SPARE)
+        return outcome
+
+    await Exploration(Scenario(), Settings.target, run).run(only="seeds")
 
 
 async def _knee(state: State) -> str:
@@ -70,7 +100,8 @@ async def explore(state: State, send: Callable[[str], None]) -> None:
             send(pictures.as_json(inquiry.picture()))
             own_next_redraw = time.monotonic() + REDRAW_S
             _next_redraw = started + (time.monotonic() - started) / REDRAW_SHARE
-        await asyncio.sleep(0)  # Cached results never wait, and others need a turn.
+        if experiment not in _prepared:
+            await asyncio.sleep(0)  # Cached results never wait, and others need a turn.
         return await run_experiment(experiment)
 
     inquiry = Inquiry(state.scenario, state.settings, run)
@@ -92,9 +123,9 @@ async def layout(state: State) -> str:
     return layouts.layout(state.layout, state.scene)
 
 
-async def run_experiment(experiment: Experiment[T]) -> T:
+async def run_experiment(experiment: Experiment[T], turn: Turn = Turn.SWEEP) -> T:
     """The small queue's workers are already running, and its work is too short to hold up much."""
-    by_size = (SMALL, *UNHURRIED)
-    return await simulated(
-        experiment.scenario, by_size, pictures.run_experiment, experiment, can_wait=True
+    scenario, by_size = experiment.scenario, (SMALL, *UNHURRIED)
+    return _prepared.get(experiment) or await simulated(
+        scenario, by_size, pictures.run_experiment, experiment, turn=turn
     )

@@ -6,12 +6,14 @@ from contextlib import suppress
 from batchlab.core.errors import InputError, TooLargeError
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.traffic import Trace
+from batchlab.core.presentation.last_run import forget
 from batchlab.core.results.replay import together
 from batchlab.core.traces import read_uploaded_runs
 
 
 def read(files: list[tuple[str, str]], rows: str | None, columns: str | None) -> Trace:
     """Each file is a name and its bytes in base 64. Several are runs of one server."""
+    forget()  # The largest run and the largest file would not fit in memory together.
     runs: list[Trace] = []
     for name, encoded in files:
         runs += _runs(base64.b64decode(encoded), name[:200], rows, columns)

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import itertools
 import json
 import logging
 import re
@@ -35,11 +36,12 @@ from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")
 
-SETTLE_S = 0.4  # Sweeps wait this long, so that a drag does not start one at every notch.
+SETTLE_S = 0.4  # Sweeps and spare pictures wait this long, or a drag would start one at each notch.
 REST_S = 1  # And a seed's rank this long, so that stepping through values does not either.
 EXECUTION_S = 0.4  # A step waits this long for its token ids, and else they follow it.
 CROWD = 5  # If this many other pictures are asked for meanwhile, a whole class is at work.
 SETTLE_IN_CROWD_S = 3
+CLASS = 20  # With this many visitors, what they would all need in Explore is made beforehand.
 MOST_OWN = 8
 QUICK_UPLOAD_BYTES = 100_000
 DEFLATE_LEVEL = 3  # Level 5 takes the event loop twice as long, and saves under a tenth.
@@ -51,6 +53,8 @@ _log = logging.getLogger("batchlab")
 
 class Visit(Dispatcher):
     _pictures_asked = 0  # By all visitors together.
+    _arrivals = itertools.count(1)
+    _preparing: asyncio.Task[None]  # It outlasts the visit that starts it.
 
     def __init__(self, send: Callable[[str], None]) -> None:
         super().__init__(send, teaching.exhibits)
@@ -92,11 +96,17 @@ class Visit(Dispatcher):
         Visit._pictures_asked += 1
         if "watch" not in self._tasks:
             self._start("watch", watched.on_each_save(lambda: self.send('{"kind": "stale"}')))
+            if next(Visit._arrivals) == CLASS:
+                Visit._preparing = asyncio.ensure_future(drawing.prepare_explore())
         state, picture = await self.picture_or_fallback(message)
         is_same_question = self.state and _question(self.state) == _question(state)
         self.state = state
         html = None if message.get("layout") == layout_key(state) else await drawing.layout(state)
         reply(**showing(state, picture, html))
+        if message.get("may_be_still") and drawing.can_be_still(state):
+            await asyncio.sleep(SETTLE_S)
+            if spare := await drawing.spare_picture(state):
+                reply(spare=spare)  # So a hall that presses Play at once asks for nothing.
         if state.view == "explore":
             await asyncio.sleep(SETTLE_S if is_same_question else 0)
             await drawing.explore(state, lambda more: reply(more=more))

@@ -12,6 +12,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import partial
 from queue import Empty, PriorityQueue
 from typing import Any, TypeVar
@@ -28,11 +29,19 @@ T = TypeVar("T")
 CACHE_BYTES = 28_000_000  # Holds every picture of a class that does the slots exercise.
 
 
+class Turn(IntEnum):
+    """Within a queue, work lets all that has an earlier turn go first."""
+
+    NOW = 0
+    SWEEP = 1
+    SPARE = 2  # No one has asked for it yet.
+
+
 @dataclass(order=True)
 class _Ticket:
     """A place in a queue, for all who wait for the same work. Tickets sort into their turns."""
 
-    can_wait: bool
+    turn: Turn
     work: Callable[[], Any] | None = field(compare=False)  # None once no one waits for it.
     number: int = field(default_factory=itertools.count().__next__)
     future: "Future[Any]" = field(default_factory=Future, compare=False)
@@ -101,7 +110,7 @@ async def simulated(
     by_size: tuple[WorkQueue, ...],
     work: Callable[..., T],
     *args: Hashable,
-    can_wait: bool = False,
+    turn: Turn = Turn.NOW,
 ) -> T:
     """`work(*args, limits)`, in the first of these queues whose limits it keeps to."""
     kinds = {type(code) for s in scenario.sides for code in (s.scheduler, s.scenario.router)}
@@ -111,21 +120,19 @@ async def simulated(
     for queue in smaller:
         if scenario.requests <= queue.limits.requests:  # Or a worker would start only to refuse.
             with suppress(TooLargeError):
-                return await shared(queue, work, *args, queue.limits, can_wait=can_wait)
-    return await shared(largest, work, *args, largest.limits, can_wait=can_wait)
+                return await shared(queue, work, *args, queue.limits, turn=turn)
+    return await shared(largest, work, *args, largest.limits, turn=turn)
 
 
 async def shared(
-    queue: WorkQueue, work: Callable[..., T], *args: Hashable, can_wait: bool = False
+    queue: WorkQueue, work: Callable[..., T], *args: Hashable, turn: Turn = Turn.NOW
 ) -> T:
-    """A class that asks for the same thing at once gets it made once, and then from the cache.
-
-    Work that `can_wait` lets all else in its queue go first.
-    """
+    """A class that asks for the same thing at once gets it made once, and then from the cache."""
     key = (work, *args)
     if (result := _results.get(key)) is None:
         try:
-            result = await _wait_for(key, queue, _Ticket(can_wait, partial(work, *args)))
+            # Whoever is in a hurry must not share the ticket of one who is not.
+            result = await _wait_for((turn, key), queue, _Ticket(turn, partial(work, *args)))
         except (TooLargeError, SchedulerError) as error:
             result = copy(error)  # Kept too, or each asker would queue up to hear it again.
         _results.add(key, result)
@@ -137,7 +144,7 @@ async def shared(
 
 async def private(queue: WorkQueue, work: Callable[..., T], *args: Any) -> T:
     """Neither shared with other visitors nor kept."""
-    result: T = await _wait_for(object(), queue, _Ticket(False, partial(work, *args)))
+    result: T = await _wait_for(object(), queue, _Ticket(Turn.NOW, partial(work, *args)))
     return result
 
 

@@ -161,10 +161,10 @@ export class App extends EventTarget {
       await new Promise((resolve) => this.#waiting.push(resolve));
   }
 
-  /** A slider's picture comes still. This fetches what playback and the pointer need. */
+  /** A slider's picture comes still. This adds what playback and the pointer need. */
   async completed() {
     await this.settled();
-    if (this.picture.is_still && !this.client.pending.length) this.client.change({});
+    if (this.picture.is_still && !this.client.pending.length) this.client.complete();
     await this.settled();
   }
 

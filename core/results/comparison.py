@@ -95,16 +95,24 @@ def compare_on(
 ) -> Comparison:
     """For a caller that has the scenario's traffic already."""
     check_side(scenario.sides[1], traffic, limits)  # Or the upper side would run in vain.
-    sides = []
-    for (key, batching, own), name in zip(scenario.sides, names_of(scenario), strict=True):
-        report = partial(progress or _unheard, key)
-        run = simulate(own, batching, traffic, limits, report)
-        name = name.of_an_oracle() if run.is_oracle else name
-        options = _as_json(scenario.overrides(key)) if scenario.has_own_sides else None
-        sides.append(Side(key, name.phrase, run, measure(run, name.label, options)))
-    upper, lower = sides
+    upper, lower = (run_side(index, traffic, scenario, limits, progress) for index in (0, 1))
     both = (upper, lower)
     return Comparison(scenario, upper.result, lower.result, serve_alike(both), both)
+
+
+def run_side(
+    index: int,
+    traffic: Traffic,
+    scenario: Scenario,
+    limits: Limits,
+    progress: Progress | None = None,
+) -> Side:
+    """0 is the upper side, and 1 the lower."""
+    (key, batching, own), name = scenario.sides[index], names_of(scenario)[index]
+    run = simulate(own, batching, traffic, limits, partial(progress or _unheard, key))
+    name = name.of_an_oracle() if run.is_oracle else name
+    options = _as_json(scenario.overrides(key)) if scenario.has_own_sides else None
+    return Side(key, name.phrase, run, measure(run, name.label, options))
 
 
 def _as_json(overrides: Overrides) -> Overrides:

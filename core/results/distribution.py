@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, repeat
 from operator import mul
 
@@ -43,12 +43,11 @@ class Distribution(ABC):
 
     def percentiles_ms(self, percents: Iterable[float]) -> list[float]:
         """Interpolated linearly, as NumPy and vLLM's benchmark do."""
-        last = self.count - 1
-        places = [last * percent / 100 for percent in percents]
-        found = self.at_ranks([min(int(at) + up, last) for at in places for up in (0, 1)])
+        ranks, shares = _places(self.count, tuple(percents))
+        found = iter(self.at_ranks(ranks))
         return [
-            (low + (high - low) * (at - int(at))) / NS_PER_MS
-            for at, low, high in zip(places, found[::2], found[1::2], strict=True)
+            (low + (high - low) * share) / NS_PER_MS
+            for share, low, high in zip(shares, found, found, strict=True)
         ]
 
     def summary(self) -> Summary:
@@ -56,6 +55,14 @@ class Distribution(ABC):
             return Summary(None, None, None, None, None)
         mean_ms = self.total_ns / self.count / NS_PER_MS
         return Summary(mean_ms, *self.percentiles_ms((50, 90, 99, 100)))
+
+
+@lru_cache(maxsize=64)
+def _places(count: int, percents: tuple[float, ...]) -> tuple[list[int], list[float]]:
+    """The ranks on either side of each percentile, and how far it lies from one to the other."""
+    places = [(count - 1) * percent / 100 for percent in percents]
+    ranks = [min(int(at) + up, count - 1) for at in places for up in (0, 1)]
+    return ranks, [at - int(at) for at in places]
 
 
 class Listed(Distribution):

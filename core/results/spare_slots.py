@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.limits import Limits
-from batchlab.core.results.comparison import Comparison, compare_on
+from batchlab.core.results.comparison import run_side
 from batchlab.core.results.metrics import with_more_slots
-from batchlab.core.results.sides import Side
+from batchlab.core.results.sides import Side, serve_alike
 from batchlab.core.results.sweeps import SweepRow
 from batchlab.core.scenarios.scenario import Scenario
 from batchlab.core.simulator.run_size import traffic_within
@@ -15,17 +15,19 @@ from batchlab.core.simulator.run_size import traffic_within
 def over_slots(scenario: Scenario, counts: Iterable[int], limits: Limits) -> Iterator[SweepRow]:
     """The rows that `sweep` gives, for sides that have no slot count of their own."""
     traffic = traffic_within(scenario, limits)
-    roomy: Comparison | None = None
+    last: dict[int, Side] = {}  # Each side's last run, by its place.
     for slots in counts:
         variant = scenario.replace(slots=slots)  # This refuses a count at odds with an option.
-        if roomy and roomy.scenario.slots < slots:
-            upper, lower = (with_more_slots(side.result, side.run, slots) for side in roomy.sides)
-            comparison = roomy
-        else:
-            comparison = compare_on(traffic, variant, limits)
-            upper, lower = comparison.a, comparison.b
-            roomy = comparison if all(map(_has_no_use_for_more, comparison.sides)) else None
-        yield SweepRow("slots", slots, scenario.seed, upper, lower, comparison.is_comparable)
+        results = {}
+        for index in (0, 1):
+            side = last.get(index)
+            if side and side.scenario.slots < slots and _has_no_use_for_more(side):
+                results[index] = with_more_slots(side.result, side.run, slots)
+            else:
+                last[index] = run_side(index, traffic, variant, limits)
+                results[index] = last[index].result
+        is_comparable = serve_alike((last[0], last[1]))
+        yield SweepRow("slots", slots, scenario.seed, results[0], results[1], is_comparable)
 
 
 def _has_no_use_for_more(side: Side) -> bool:

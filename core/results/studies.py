@@ -11,7 +11,7 @@ from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.results.saturation import Saturation, affordable_requests
 from batchlab.core.results.spare_slots import over_slots
-from batchlab.core.results.sweeps import SweepRow, Task, tasks_for
+from batchlab.core.results.sweeps import SweepRow, Task, seeds_in_a_task
 from batchlab.core.scenarios.names import differences
 from batchlab.core.scenarios.scenario import Scenario, effort, unused_options
 
@@ -85,6 +85,21 @@ class _OneSeed:
         return [row for variant in variants for row in Task(variant, self.option, 1)(limits)]
 
 
+@dataclass(frozen=True)
+class _SharedSeeds:
+    """Some seeds at one value. A class asks for thousands of these, and nearly all are made
+    already, so the value goes into the scenario only when one is run."""
+
+    scenario: Scenario
+    option: str
+    value: float
+    seeds: range
+
+    def __call__(self, limits: Limits) -> list[SweepRow]:
+        variant = self.scenario.replace(**{self.option: self.value, "seed": self.seeds.start})
+        return Task(variant, self.option, len(self.seeds))(limits)
+
+
 @dataclass
 class Study:
     """One option swept, and what has come in so far.
@@ -132,13 +147,20 @@ class Study:
         try:
             if self.seeds == 1:
                 return await self.run(_OneSeed(self.scenario, self.option, (value,)))
-            variant = self.scenario.replace(**{self.option: value, "seed": 0})
-            for task in tasks_for(variant, self.option, self.seeds):
-                rows += await self.run(task)
+            common, batches = self._in_common
+            for seeds in batches:
+                rows += await self.run(_SharedSeeds(common, self.option, value, seeds))
         except InputError as error:
             self.note(error)
             return []
         return rows
+
+    @cached_property
+    def _in_common(self) -> tuple[Scenario, list[range]]:
+        """The scenario without its own seed and value, and the seeds of each experiment."""
+        common = self.scenario.replace(**{self.option: OPTIONS[self.option].low, "seed": 0})
+        seeds, size = range(self.seeds), seeds_in_a_task(common)
+        return common, [seeds[first : first + size] for first in seeds[::size]]
 
     async def _own_rows(self, values: tuple[float, ...]) -> Sequence[SweepRow | None]:
         """In one experiment, unless that is refused: then one for each value finds out which."""

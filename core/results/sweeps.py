@@ -105,11 +105,15 @@ def plan(scenario: Scenario, over: str, values: Sequence[object], seeds: int) ->
         )
     for variant in variants:
         variant.replace(seed=variant.seed + seeds - 1)
-    return [task for variant in variants for task in tasks_for(variant, over, seeds)]
+    return [task for variant in variants for task in _tasks_for(variant, over, seeds)]
 
 
-def tasks_for(variant: Scenario, over: str, seeds: int) -> list[Task]:
-    size = max(1, EFFORT_PER_TASK // effort(variant))
+def seeds_in_a_task(scenario: Scenario) -> int:
+    return max(1, EFFORT_PER_TASK // effort(scenario))
+
+
+def _tasks_for(variant: Scenario, over: str, seeds: int) -> list[Task]:
+    size = seeds_in_a_task(variant)
     if seeds <= size:
         return [Task(variant, over, seeds)]
     return [

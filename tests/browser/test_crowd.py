@@ -43,8 +43,18 @@ def with_a_still_picture(page, app):
     page.mouse.move(0, 0)
     slider(visit(page, app.url), "Slots").press("ArrowRight")
     expect_figures_of(settled(page), slots=5)
-    assert json.loads(replies[-1]["picture"])["is_still"]
+    assert json.loads([each for each in replies if "picture" in each][-1]["picture"])["is_still"]
     return page
+
+
+def test_after_a_moment_play_needs_nothing_of_the_server(page, app):
+    replies = replies_to(page)
+    with_a_still_picture(page, app)
+    assert servers.eventually(lambda: page.evaluate("1") and "spare" in replies[-1])
+    page.evaluate("WebSocket.prototype.send = () => console.error('It asked.'); 0")
+    page.keyboard.press("Space")
+    expect(page.locator(".lane.a .chip:visible").first).to_be_visible()
+    expect_figures_of(page, slots=5)
 
 
 def test_a_still_picture_plays_and_steps(page, app):

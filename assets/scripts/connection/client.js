@@ -14,6 +14,7 @@ export class Client {
   #id = 0;
   #asked = new Map();
   #latest = null; // The latest request for a picture.
+  #answer = {}; // All that has come in reply to it.
   #timer = null;
   #dirty = false;
   #mayBeStill = false;
@@ -56,6 +57,14 @@ export class Client {
     this.#want(mayBeStill);
   }
 
+  /** Gets the whole of a still picture, which the server may have sent already. */
+  complete() {
+    const { spare, more, ...reply } = this.#answer;
+    if (!spare) return this.change({});
+    this.#handlers.reply({ ...reply, picture: spare, layout: undefined });
+    if (more) this.#handlers.more(JSON.parse(more));
+  }
+
   /** @param {boolean} mayBeStill */
   #want(mayBeStill) {
     this.#mayBeStill = mayBeStill;
@@ -82,6 +91,7 @@ export class Client {
   #flush() {
     if (!this.#dirty || this.#timer) return;
     this.#dirty = false;
+    this.#answer = {};
     this.#timer = setTimeout(() => this.#release(), PATIENCE_MS);
     this.#handlers.busy(true);
     const { query, pending, layout, aside } = this;
@@ -105,6 +115,8 @@ export class Client {
       return asked?.reject(Object.assign(new Error(message.error), { header: message.header }));
     }
     if (message.id !== this.#latest?.id) return;
+    Object.assign(this.#answer, message);
+    if (message.spare) return;
     if (message.more) return this.#handlers.more(JSON.parse(message.more));
     if (this.#latest.query === this.query) {
       this.pending.splice(0, this.#latest.changes.length);

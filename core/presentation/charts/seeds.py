@@ -1,6 +1,7 @@
 """Seeds against slots: the heat map, its median and spread, and where one seed stands."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from statistics import fmean, median
 
 from batchlab.core import words
@@ -18,11 +19,12 @@ from batchlab.core.scenarios.scenario import Scenario
 
 Measure = tuple[Callable[[SweepRow], float], Callable[[float], str]]
 
+_times = lru_cache(maxsize=2048)(words.round_times)  # A class shares nearly all its cells.
 _MEASURES: dict[str, Measure] = {
-    "speedup": (lambda row: row.speedup or 1, words.round_times),
+    "speedup": (lambda row: row.speedup or 1, _times),
     "latency": (
         lambda row: (row.a.latency_ms.mean or 1) / (row.b.latency_ms.mean or 1),
-        words.round_times,
+        _times,
     ),
     "padding": (lambda row: padding_share(row.a) or 0, words.percent),
     "busy": (lambda row: row.b.slot_utilization or 0, words.percent),
@@ -181,7 +183,7 @@ def _spread_over_seeds(study: Study, measure: str, label: str) -> tuple[Chart, d
     own_x = getattr(study.scenario, study.option)
     own_row = study.own_row(own_x)
     own = value_of(own_row) if own_row and own_row.speedup else None
-    tick = (lambda at: f"{plain(at)}×") if text is words.round_times else (lambda at: f"{at:.0%}")
+    tick = (lambda at: f"{plain(at)}×") if text is _times else (lambda at: f"{at:.0%}")
     chart = Chart(
         doubling(label, values) if study.option == "slots" else linear(label, values),
         linear(

@@ -216,6 +216,15 @@ def test_pictures_and_small_uploads_do_not_wait_for_the_largest_run():
     assert (state["alerts"], state["values"]["requests"]) == ([], PAGE_LIMITS.requests)
 
 
+def test_a_still_picture_is_followed_by_the_whole_one(server):
+    async def steps(visitor):
+        return await visitor.show(True, seed=71), await visitor.next_reply()
+
+    still, later = visiting(server.url, steps)
+    assert json.loads(still["picture"])["is_still"]
+    assert later["spare"] == draw(Scenario(seed=71), Settings(), Exhibit(), PAGE_LIMITS)
+
+
 def test_the_knee_that_a_server_finds_run_by_run_is_the_scenes_own(server):
     link = {"scene": "limits", "requests": "60", "target": "20"}
     served = visiting(server.url, lambda visitor: visitor.show(**link))["picture"]

@@ -125,16 +125,20 @@ def test_a_busy_queue_holds_up_no_other_and_runs_what_is_still_wanted(new_queue,
 
     async def ask():
         blocker = await started(queues.private(busy, wait_for_file, gate))
-        sweep = await started(queues.shared(busy, record, log, "sweep", can_wait=True))
+        spare, later = [
+            await started(queues.shared(busy, record, log, word, turn=queues.Turn.SPARE))
+            for word in ("spare", "kept")
+        ]
+        sweep = await started(queues.shared(busy, record, log, "sweep", turn=queues.Turn.SWEEP))
         dropped = await started(queues.shared(busy, record, log, "dropped"))
         left, stayed = [await started(queues.shared(busy, record, log, "kept")) for _ in "12"]
         dropped.cancel(), left.cancel()
         await queues.shared(other, record, log, "other")
         gate.touch()
-        await asyncio.gather(blocker, sweep, stayed)
+        await asyncio.gather(blocker, spare, later, sweep, stayed)
 
     run(ask())
-    assert log.read_text().split() == ["other", "kept", "sweep"]
+    assert log.read_text().split() == ["other", "kept", "sweep", "spare", "kept"]
     assert not queues._tickets
 
 
