@@ -17,6 +17,7 @@ from batchlab.core.inputs.option import nearest
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.presentation.settings import SETTINGS, VIEWS, Settings
 from batchlab.core.results.figures import FIGURES
+from batchlab.core.results.headlines import TOPICS
 
 FOLDER_VARIABLE = "BATCHLAB_LESSON"  # In the environment, so that the workers see it too.
 SCENES, EXERCISE_SCENES, QUIZ = FILES = ("scenes.toml", "exercises.toml", "quiz.toml")
@@ -50,16 +51,20 @@ _KINDS = {
 _SETTINGS = [setting.name for setting in fields(Settings)]
 _SCENE = {
     **dict.fromkeys(("name", "title", "text"), _NEEDED),
-    **dict.fromkeys(("strips", "loops", "static_only"), _FLAG),
-    "remember": Field(str),
+    **dict.fromkeys(("strips", "loops", "rules", "pools", "static_only"), _FLAG),
+    **dict.fromkeys(("remember", "part", "aside"), Field(str)),
+    "defines": Field(list, of=str),
     "options": Field(dict, choices=[*(name for name in OPTIONS if name != "trace"), *_SETTINGS]),
     "controls": Field(list, of=str, choices=[
         *(name for name, option in OPTIONS.items() if option.kind not in ("file", "text")),
         *(name for name in _SETTINGS if SETTINGS[name].slider), "step", "pair",
     ]),
-    "picture": Field(str, choices=("timelines", "chats", "roofline", "batch", "knee")),
+    "picture": Field(str, choices=(
+        "timelines", "chats", "roofline", "batch", "flat", "knee", "kv-cache", "metrics", "goodput",
+        "load", "experts", "samplers",
+    )),
     "rows": Field(list, of=str, choices=FIGURES),
-    "headline": Field(str, choices=("time", "steps", "padding", "gap")),
+    "headline": Field(str, choices=TOPICS),
     "opens": Field(str, choices=[view for view in VIEWS if view not in ("lesson", "lab", "quiz")]),
     "prediction": Field(dict, of={
         "question": _NEEDED, "choices": Field(list, True, str), "result": _NEEDED,
@@ -73,6 +78,7 @@ _OUTCOMES = {
     "most-slots": ("right", "under", "over"),
     "no-advantage": ("right", "over"),
     "largest-chunk": ("right", "under", "over"),
+    "fewest-replicas": ("right", "under", "over"),
 }
 # Few lessons can come to this outcome, so it needs no text of their own.
 _IF_IT_REJECTS = "With [answer] P99 ITL is [figure], but only because requests are rejected."
@@ -102,11 +108,26 @@ def scene_entries() -> list[Entry]:
     if EXERCISE_SCENES not in own_files():  # An own scene replaces the package's of its name.
         names = {entry.fields["name"] for entry in entries}
         exercises = [entry for entry in exercises if entry.fields["name"] not in names]
-    entries = _distinct(entries + exercises)
-    for place, scene in entries:
+    entries = _in_parts(entries, exercises)
+    on_the_path = [scene["name"] for _, scene in entries if "aside" not in scene]
+    for place, scene in _distinct(entries):
         with blaming(place):
             _check_scene(scene)
+            if "aside" in scene:
+                _check_among("aside", scene["aside"], on_the_path)
     return entries
+
+
+def _in_parts(scenes: list[Entry], exercises: list[Entry]) -> list[Entry]:
+    """A scene is in the last part that was named. An exercise ends its own, or else the lesson."""
+    part = ""
+    for _, scene in scenes:
+        part = scene.setdefault("part", part)
+    parts = [*dict.fromkeys(scene["part"] for _, scene in scenes)]
+    for _, exercise in exercises:
+        if exercise.get("part") not in parts:
+            exercise["part"] = parts[-1]
+    return sorted(scenes + exercises, key=lambda entry: parts.index(entry.fields["part"]))
 
 
 def question_entries(scenes: Collection[str]) -> list[Entry]:
@@ -190,11 +211,19 @@ def _check_scene(scene: Text) -> None:
         scene["feedback"].setdefault("rejects", _IF_IT_REJECTS)
     if scene.get("reason") and scene.get("exercise") != "no-advantage":
         raise InputError("reason goes only with the exercise no-advantage.")
-    for name in ("rows", "loops", "exercise", "static_only"):
-        if name in scene and picture != "timelines":
+    for name in ("rows", "loops", "rules", "pools", "exercise", "static_only"):
+        if name in scene and picture != "timelines" and (name, picture) != ("exercise", "goodput"):
             raise InputError(f"{name} goes only with the picture timelines, not {picture}.")
-    if "step" in scene.get("controls", ()) and picture != "batch":
-        raise InputError("controls has step, which goes only with the picture batch.")
+    if "step" in scene.get("controls", ()) and picture not in ("batch", "flat"):
+        raise InputError("controls has step, which goes only with the pictures batch and flat.")
+    for term in scene.get("defines", ()):
+        if not re.search(pattern_of(term), f"{scene['text']} {prediction.get('result', '')}"):
+            raise InputError(f"defines has {quoted(term)}, but the text does not.")
+
+
+def pattern_of(term: str) -> str:
+    """A term as a whole word, or its plural."""
+    return rf"(?i)\b{re.escape(term)}s?\b"
 
 
 def _check_table(prefix: str, table: Text, schema: Mapping[str, Field]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from functools import cache, partial
 from statistics import median
@@ -10,6 +11,7 @@ from typing import Any
 import jinja2
 from jinja2 import Undefined
 from jinja2.sandbox import SandboxedEnvironment
+from markupsafe import Markup, escape
 
 from batchlab.app.lesson import lesson_files
 from batchlab.app.lesson.lesson_files import Entry, Text, blaming
@@ -17,11 +19,13 @@ from batchlab.core import Comparison, Scenario, compare, sweep, words
 from batchlab.core.errors import InputError, quoted
 from batchlab.core.inputs.limits import PAGE_LIMITS
 from batchlab.core.inputs.option import Value
+from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.pictures import draw
 from batchlab.core.presentation.settings import SETTINGS
 from batchlab.core.presentation.state import Exhibit, resolve
 from batchlab.core.results.metrics import padding_share
+from batchlab.core.results.overload import mean_wait, overload
 from batchlab.core.results.studies import knee_slots
 from batchlab.core.scenarios.precedence import parse_option
 
@@ -71,6 +75,8 @@ def exhibits() -> dict[str, Exhibit]:
                 strips=scene.get("strips"),
                 upper_only=scene.get("static_only", False),
                 loops=scene.get("loops", False),
+                rules=scene.get("rules", False),
+                pools=scene.get("pools", False),
                 exercise=scene.get("exercise", ""),
             )
             resolve([("scene", name)], (), found)
@@ -87,24 +93,36 @@ def scene_text(name: str) -> Text:
     return _with_numbers(_scene_entries()[name])
 
 
+def with_terms(texts: list[str], terms: list[str]) -> list[Markup]:
+    """The texts as HTML, with each term marked where it first stands."""
+    html = "\0".join(map(escape, texts))
+    for term in terms:
+        html = re.sub(lesson_files.pattern_of(escape(term)), r"<dfn>\g<0></dfn>", html, count=1)
+    return [*map(Markup, html.split("\0"))]
+
+
 def quiz_questions() -> list[Text]:
     return [_with_numbers(entry) for entry in lesson_files.question_entries(scenes())]
 
 
 def _with_numbers(entry: Entry) -> Text:
+    options = {
+        name: raw for name, raw in entry.fields.get("options", {}).items() if name in OPTIONS
+    }
+    own = {"here": partial(_here, starting_options({"options": options}))}
     with blaming(entry.place):
-        return {name: _filled(name, value) for name, value in entry.fields.items()}
+        return {name: _filled(name, value, own) for name, value in entry.fields.items()}
 
 
-def _filled(field: str, value: Any) -> Any:
+def _filled(field: str, value: Any, own: Text) -> Any:
     if isinstance(value, dict):
-        return {key: _filled(f"{field}.{key}", item) for key, item in value.items()}
+        return {key: _filled(f"{field}.{key}", item, own) for key, item in value.items()}
     if isinstance(value, list):
-        return [_filled(f"{field}[{number}]", item) for number, item in enumerate(value, 1)]
+        return [_filled(f"{field}[{number}]", item, own) for number, item in enumerate(value, 1)]
     if not isinstance(value, str):
         return value
     try:
-        return _environment().from_string(value).render()
+        return _environment().from_string(value).render(own)
     except Exception as error:  # An expression can fail in any way that Python can.
         raise InputError(f"in {field}, between the braces: {str(error).rstrip('.')}.") from None
 
@@ -112,6 +130,19 @@ def _filled(field: str, value: Any) -> Any:
 @cache
 def _run(**options: Any) -> Comparison:
     return compare(Scenario(**options), limits=PAGE_LIMITS)
+
+
+def _here(start: Text, /, **changes: Any) -> Comparison:
+    return _run(**start | changes)
+
+
+def _waits(comparison: Comparison) -> dict[str, float | None]:
+    found = overload(comparison.scenario, PAGE_LIMITS)
+    return {
+        "capacity": found.capacity,
+        "clients_ms": mean_wait(found.of_clients),
+        "last_ms": found.of_arrivals[-1][1],
+    }
 
 
 @cache
@@ -130,6 +161,9 @@ def _hardware(**options: Any) -> dict[str, Any]:
         "weights_gb": round(served.weight_bytes / 1e9),
         "read_ms": served.base_step_ns / NS_PER_MS,
         "ridge": int(served.ridge_tokens),
+        "kv_kb": round(served.kv_bytes_per_token / 1e3),
+        "experts": served.model.experts,
+        "experts_per_token": served.model.experts_per_token,
     }
 
 
@@ -168,5 +202,5 @@ def _environment() -> jinja2.Environment:
         "whole": words.whole,
     }
     environment.filters |= {name: partial(_formatted, form) for name, form in filters.items()}
-    environment.filters["padding"] = padding_share
+    environment.filters |= {"padding": padding_share, "waits": _waits}
     return environment

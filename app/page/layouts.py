@@ -19,6 +19,15 @@ from batchlab.core.presentation.settings import LISTS, SETTINGS, VIEWS
 
 MOST_UPLOAD_MB = 5  # As sent. On its way in, the server holds about five copies of it.
 
+# By picture: the sliders that need other stops than they have elsewhere.
+_STOPS = {
+    "roofline": {"slots": WIDE_SLOTS},
+    "experts": {"slots": (1, 2, 4, 8, 16, 32, 64, 128, 256)},
+    "kv-cache": {"slots": WIDE_SLOTS[:19], "prompt_mean": (250, 500, 1000, 2000, 4000, 6000, 8000)},
+    "load": {"rate": range(2, 31, 2)},
+    "metrics": {"ttft_target": range(25, 401, 25), "tpot_target": range(8, 21)},
+}
+
 
 @cache
 def frame(kind: str) -> str:
@@ -41,16 +50,19 @@ def layout(view: str, scene: str = "") -> str:
 
 def _scene(name: str) -> str:
     scenes, scene = teaching.scenes(), teaching.scene_text(name)
-    names = list(scenes)
-    index = names.index(name)
+    path = [each for each, other in scenes.items() if "aside" not in other]
+    index = path.index(scene.get("aside", name))
+    texts = [scene["text"], scene.get("prediction", {}).get("result", "")]
     return _render(
         "lesson.html",
         scene=scene,
         scenes=scenes,
-        previous=names[index - 1] if index else None,
-        next=names[index + 1] if names[index + 1 :] else None,
+        texts=teaching.with_terms(texts, scene.get("defines", [])),
+        path=path,
+        previous=scene.get("aside", path[index - 1] if index else None),
+        next=path[index + 1] if path[index + 1 :] else None,
         starting_options=urlencode(teaching.starting_options(scene)),
-        wide_slots=WIDE_SLOTS,
+        stops=_STOPS.get(scene.get("picture", ""), {}),
     )
 
 

@@ -7,7 +7,9 @@ from typing import TypedDict
 
 from batchlab.core import words
 from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.traffic import NS_PER_MS
+from batchlab.core.results.capacity import LEAST_GOODPUT
 from batchlab.core.results.comparison import Comparison, compare
 from batchlab.core.results.headlines import NOTABLE
 from batchlab.core.results.studies import knee_slots
@@ -15,6 +17,7 @@ from batchlab.core.scenarios.scenario import Scenario
 
 TARGET_MS = 50
 NEAR_ENOUGH = 0.95  # P99 ITL wavers from one slot count to the next.
+MOST_TRIED = 8  # Replicas, which is where their slider ends.
 LIKE_LENGTHS = 0.25  # The standard deviation of the lengths, as a share of their mean.
 
 
@@ -77,11 +80,29 @@ def largest_chunk(comparison: Comparison) -> Verdict:
     return _verdict(outcome, f"{scenario.chunk or 'off'}", f"{gap:.2f} ms")
 
 
+def fewest_replicas(comparison: Comparison) -> Verdict:
+    """Any fewer must miss the promise, whichever router they have."""
+    scenario, goodput = comparison.sides[1].scenario, comparison.b.goodput or 0
+    fewer = (
+        scenario.replace(replicas=count, router=router if count > 1 else None)
+        for count in range(scenario.prefill_replicas + 1, min(scenario.replicas, MOST_TRIED + 1))
+        for router in OPTIONS["router"].choices
+    )
+    outcome = "under" if goodput < LEAST_GOODPUT else "over" if any(map(_keeps, fewer)) else "right"
+    return _verdict(outcome, words.counted(scenario.replicas, "replica"), words.goodput(goodput))
+
+
 EXERCISES: dict[str, Callable[[Comparison], Verdict]] = {
     "most-slots": most_slots,
     "no-advantage": no_advantage,
     "largest-chunk": largest_chunk,
+    "fewest-replicas": fewest_replicas,
 }
+
+
+@lru_cache(maxsize=32)
+def _keeps(scenario: Scenario) -> bool:
+    return (compare(scenario, limits=PAGE_LIMITS).b.goodput or 0) >= LEAST_GOODPUT
 
 
 @lru_cache(maxsize=8)

@@ -314,6 +314,36 @@ class Mechanism(TypedDict):
     each: str
 
 
+class BarPiece(TypedDict):
+    look: str
+    size: float
+    text: str
+    colour: int | None
+
+
+class BarRow(TypedDict):
+    name: str
+    note: str
+    pieces: list[BarPiece]
+    value: str
+
+
+class BarGroup(TypedDict):
+    title: str
+    rows: list[BarRow]
+    scale: float  # The size that fills a row.
+
+
+class ExpertGrid(TypedDict):
+    """One layer, in a step of some requests."""
+
+    name: str
+    experts: list[bool]  # Whether each is read.
+    read: str
+    time: str
+    pace: str
+
+
 class TokenId(TypedDict):
     text: str
     draft: str  # accepted or rejected, if it is one.
@@ -436,6 +466,10 @@ class Picture(TypedDict, total=False):
     challenge: Brief
     # Why batch at all.
     mechanism: Mechanism
+    # The lesson's other pictures.
+    bars: list[BarGroup]
+    bar_key: list[KeyEntry]
+    grids: list[ExpertGrid]
     # Explore.
     asking: dict[str, bool]  # The one question that is on show.
     answer: str
@@ -474,4 +508,5 @@ class Controls(TypedDict):
     lower_only: list[str]  # The options whose controls edit the lower side.
     departures: list[Departure]
     cut: str
+    is_altered: bool  # Whether a scene no longer shows what its text speaks of.
     own: list[dict[str, str]]  # Further choices for a menu: each one's option, name and label.

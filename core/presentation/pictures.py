@@ -6,6 +6,7 @@ from typing import TypeVar
 from batchlab.core.coursework.exercises import EXERCISES
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.inputs.limits import Limits
+from batchlab.core.presentation.charts.load import load_picture
 from batchlab.core.presentation.charts.roofline import why_batch
 from batchlab.core.presentation.charts.tradeoffs import knee_picture
 from batchlab.core.presentation.last_run import compared, forget
@@ -16,10 +17,14 @@ from batchlab.core.presentation.views.batch import batch_picture
 from batchlab.core.presentation.views.blurbs import blurb
 from batchlab.core.presentation.views.chats import chats
 from batchlab.core.presentation.views.compare import close_up, timelines
+from batchlab.core.presentation.views.experts import experts_picture
 from batchlab.core.presentation.views.explore import explore
 from batchlab.core.presentation.views.inspect import Executed, execution_of, inside
+from batchlab.core.presentation.views.kv_cache import kv_cache_picture
 from batchlab.core.presentation.views.lab import lab
+from batchlab.core.presentation.views.measures import goodput_picture
 from batchlab.core.presentation.views.real_run import real_run
+from batchlab.core.presentation.views.samplers import samplers_picture
 from batchlab.core.results import footnotes
 from batchlab.core.results.caveats import caveats
 from batchlab.core.results.comparison import Comparison
@@ -32,7 +37,10 @@ T = TypeVar("T")
 
 def draw(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
     comparison = compared(scenario, limits)
-    return _with_footnotes(_picture(comparison, settings, exhibit, limits), comparison)
+    picture = _picture(comparison, settings, exhibit, limits)
+    if exhibit.exercise:
+        picture["verdict"] = EXERCISES[exhibit.exercise](comparison)
+    return _with_footnotes(picture, comparison)
 
 
 def draw_still(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
@@ -91,10 +99,7 @@ def _picture(
     scenario, lower = comparison.scenario, comparison.sides[1]
     match exhibit.picture:
         case "timelines":
-            picture = timelines(comparison, settings, exhibit)
-            if exhibit.exercise:
-                picture["verdict"] = EXERCISES[exhibit.exercise](comparison)
-            return picture
+            return timelines(comparison, settings, exhibit)
         case "lab":
             return lab(comparison, settings)
         case "measured":
@@ -105,10 +110,20 @@ def _picture(
             return why_batch(lower.scenario)
         case "explore":
             return explore(comparison, settings)
-        case "batch":
+        case "batch" | "flat":
             return batch_picture(settings.replica_of(lower.run), settings.step)
         case "knee":
             return knee_picture(knee_now(scenario, settings.target), settings.target)
+        case "kv-cache":
+            return kv_cache_picture(lower.scenario)
+        case "metrics" | "goodput":
+            return goodput_picture(lower, with_example=exhibit.picture == "metrics")
+        case "load":
+            return load_picture(scenario, limits)
+        case "experts":
+            return experts_picture(lower.scenario)
+        case "samplers":
+            return samplers_picture(lower.run)
         case "inspect":
             return inside(comparison, settings)
     return {}  # Only the footnotes are wanted.

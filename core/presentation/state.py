@@ -49,6 +49,8 @@ class Exhibit:
     strips: bool | None = None  # Whether step times and KV blocks show; by default, if they tell.
     upper_only: bool = False
     loops: bool = False  # Whether each scheduler's source stands beside its timeline.
+    rules: bool = False  # Whether its rule stands there in plain words.
+    pools: bool = False  # Whether what each KV pool holds stands above the timelines.
     notes: tuple[str, ...] = ()  # Of a real run: what its file says, and what is assumed.
 
 
@@ -71,6 +73,18 @@ class State:
     def layout(self) -> str:
         """The name of its template. Compare has a second one, for a real run."""
         return "measured" if self.exhibit.picture == "measured" else self.view
+
+    @property
+    def is_altered(self) -> bool:
+        """Whether it differs from how its scene starts, in more than how the run is looked at."""
+        if not self.scene or self.query.keys() <= {"view", "scene"}:
+            return False
+        start = _state({"scene": self.scene}, _Host({self.scene: self.exhibit}, None, ()))
+        own, first = (
+            (s.settings.target, s.settings.step, [side.scenario for side in s.scenario.sides])
+            for s in (self, start)
+        )
+        return own != first
 
     def value_of(self, name: str) -> object:
         """Of any option or setting, whether or not the query gives it."""
@@ -99,6 +113,7 @@ class State:
             "lower_only": lower_only(scenario),
             "departures": departures(self.query, scenario, self.layout == "measured"),
             "cut": cut_note(scenario),
+            "is_altered": self.is_altered,
             "own": [
                 {"option": o.option, "name": o.name, "label": getattr(o.value, "label", o.name)}
                 for o in self.own

@@ -1,6 +1,7 @@
 """A comparison in one sentence, and where a gain has a price, in a second."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from batchlab.core import words
@@ -160,18 +161,25 @@ def _padding(sides: Sides) -> str:
     upper = sides[0].result
     return (
         f"With {sides[0].phrase} the run takes {words.counted(upper.steps, 'step')}, and "
-        f"{words.percent(padding_share(upper))} of its slot-steps are padding."
+        f"the slots are padding for {words.percent(padding_share(upper))} of those."
     )
 
 
-def _gap(sides: Sides) -> str:
+def _time(key: str, what: str, sides: Sides) -> str:
     upper, lower = sides
-    gap, other = (words.duration(side.result.itl_ms.max) for side in (lower, upper))
+    time, other = (words.duration(FIGURES[key].value(side.result)) for side in (lower, upper))
     against = f", against {other} with {upper.phrase}" if upper.key != "static" else ""
-    return f"With {lower.phrase}, the longest gap between two tokens is {gap}{against}."
+    return f"With {lower.phrase}, {what} is {time}{against}."
 
 
-_ABOUT: dict[str, Callable[[Sides], str]] = {"steps": _steps, "padding": _padding, "gap": _gap}
+_ABOUT: dict[str, Callable[[Sides], str]] = {
+    "steps": _steps,
+    "padding": _padding,
+    "gap": partial(_time, "gap", "the longest gap between two tokens"),
+    "ttft": partial(_time, "ttft", "mean TTFT"),
+    "tpot": partial(_time, "tpot", "mean TPOT"),
+}
+TOPICS = ("time", *_ABOUT)
 
 
 def headline_about(topic: str, sides: Sides) -> Headline:

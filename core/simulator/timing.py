@@ -146,6 +146,12 @@ class Timing:
         return self._of_decodes.setdefault(decodes, parts)
 
 
+def decode_load(scenario: Scenario, length: int) -> Load:
+    """Of a step in which every slot decodes, with so many tokens in each one's cache after it."""
+    context, pairs = Window.of(scenario.deployment.model).attention(length - 1, 1)
+    return Load(*(scenario.slots * each for each in (1, 1, context, pairs)))
+
+
 def timing_for(scenario: Scenario) -> Timing:
     served = scenario.deployment
     model, gpus = served.model, served.gpus

@@ -4,6 +4,7 @@ import { recall, remember } from "../connection/memory.js";
 import { prefersStillness } from "../playback/player.js";
 
 const LONGEST_REPLAY_S = 15; // A longer run is revealed finished.
+const KEPT = ["view", "scene", "theme", "embed", "controls", "show", "rows", "details"];
 
 /** A scene's result stays revealed in this tab. @param {string} scene
  * @param {string | null} guess What the student said, or null to hold it back again */
@@ -27,6 +28,11 @@ export function wireLesson(app) {
     showProgress(app);
     root.querySelector("[data-reveal]").focus();
   });
+  on(root, "click", "[data-restore]", () => {
+    const set = Object.keys(app.state.query).filter((name) => !KEPT.includes(name));
+    app.choose(Object.fromEntries(set.map((name) => [name, null])));
+    root.querySelector(".story h1").focus({ preventScroll: true });
+  });
   on(root, "click", "[data-check]", async () => {
     await app.settled();
     // After a refusal, the box holds an earlier value, which is not what the student meant to give.
@@ -46,6 +52,7 @@ export function wireLesson(app) {
   app.addEventListener("state", () => {
     const { query, alerts } = app.state;
     isRefused = alerts.length > 0;
+    root.querySelector(".altered")?.toggleAttribute("hidden", !app.state.is_altered);
     if (root.querySelector("[data-check]") && app.canNavigate) {
       const names = [...root.querySelectorAll(".lesson .controls [name]")].map(({ name }) => name);
       const given = Object.entries(query).filter(([name]) => names.includes(name));

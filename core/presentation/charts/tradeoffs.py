@@ -24,13 +24,32 @@ Curves = list[dict[float, float | None]]  # The upper side's, then the lower's.
 
 FALLING_BEHIND = 10  # Times the best mean TTFT.
 
+_OF_THE_LESSON: dict[str, tuple[str, Callable[[Result], float | None]]] = {
+    "ttft": ("Mean TTFT", lambda result: result.ttft_ms.mean),
+    "itl": ("P99 ITL", lambda result: result.itl_ms.p99),
+}
+
 
 def knee_picture(study: Study, target_ms: float) -> Picture:
-    """For the lesson."""
+    """For the lesson: only the lower side, with a ring on the slots that the headline names."""
+    charts, most = Charts(), knee_of(study, target_ms)[0]
+    for name in ("ttft", "itl") if study.results else ():
+        label, figure = _OF_THE_LESSON[name]
+        curve, targets = _curves(study, figure)[1], [target_ms] * (name == "itl")
+        y = times_scale(label, [*curve.values(), *targets])
+        chart = Chart(doubling("Slots (log scale)", curve), y)
+        chart.line(label, "lower", curve.items(), go=partial(at_value, study))
+        for target in targets:
+            chart.horizontal(target, f"Target: {plain(target)} ms")
+        if most:
+            chart.ring(
+                f"{words.counted(most, 'slot')}: the most within the target", most, curve[most]
+            )
+        charts[name] = finished(chart, study, "")
     return {
         "headline": knee_sentence(study, target_ms),
         "price": knee_price(study, target_ms),
-        "charts": knee_charts(study, target_ms) if study.results else {},
+        "charts": charts,
     }
 
 
@@ -85,7 +104,7 @@ def knee_charts(study: Study, target_ms: float) -> Charts:
 
     def trend(what: str, curves: Curves, text: Callable[[float | None], str]) -> str:
         curve = curves[1]
-        knee = f", {text(curve[under])} at the knee" if under and over and study.done else ""
+        knee = f", {text(curve[under])} with {under:,}" if under and over and study.done else ""
         return (
             f"{what}{_whose(study, 'for')} is {text(curve[first])} with "
             f"{words.counted(int(first), 'slot')}{knee} and {text(curve[last])} with {last:,}."
@@ -94,15 +113,12 @@ def knee_charts(study: Study, target_ms: float) -> Charts:
     throughput = _curves(study, lambda result: result.throughput_tok_s)
     itl = _curves(study, lambda result: result.itl_ms.p99)
     latency = _curves(study, lambda result: result.latency_ms.p99)
-    ttft = _curves(study, lambda result: result.ttft_ms.mean)
     itl_chart = chart_of(itl, times_scale("P99 ITL", [*_values(itl), target_ms]))
     itl_caption = f"{knee_sentence(study, target_ms)} {knee_price(study, target_ms)}".strip()
     itl_chart.horizontal(target_ms, "Target")
     rate = chart_of(throughput, linear("Tokens a second", _values(throughput), words.number))
     slowest = chart_of(latency, times_scale("P99 latency", _values(latency)))
-    first_token = chart_of(ttft, times_scale("Mean TTFT", _values(ttft)))
     return {
-        "ttft": finished(first_token, study, trend("Mean TTFT", ttft, words.duration)),
         "throughput": finished(rate, study, trend("Throughput", throughput, words.pace)),
         "itl": finished(itl_chart, study, itl_caption),
         "latency": finished(slowest, study, trend("P99 latency", latency, words.duration)),

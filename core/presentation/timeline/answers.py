@@ -2,6 +2,8 @@
 
 from itertools import cycle
 
+LONGEST_QUESTION = 32  # In tokens. A longer prompt must hold more than its question.
+
 # A question; its answers of one to five words, between bars; and sentences for any longer one.
 _TOPICS = (
     (
@@ -100,8 +102,10 @@ _LAST_WORDS = (
 )
 
 
-def question_of(request: int) -> str:
-    return _TOPICS[request % len(_TOPICS)][0]
+def question_of(request: int, prompt_tokens: int) -> str:
+    question = _TOPICS[request % len(_TOPICS)][0]
+    is_long = prompt_tokens > LONGEST_QUESTION
+    return f"[a text of {prompt_tokens:,} tokens] {question}" if is_long else question
 
 
 def answer_of(request: int, length: int) -> list[str]:

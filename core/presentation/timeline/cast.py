@@ -24,7 +24,7 @@ def cast_of(lanes: Lanes) -> Cast | None:
         Actor(
             name=traffic.name(request),
             colour=colour_of(request),
-            question=question_of(request),
+            question=question_of(request, traffic.prompt_tokens[request]),
             answer=" ".join(answer_of(request, length)),
         )
         for request, length in enumerate(traffic.output_tokens)

@@ -28,7 +28,8 @@ from batchlab.core.presentation.timeline.prefixes import prefixes_of
 from batchlab.core.presentation.timeline.track import FleetTrack, Timeline, Track, Window
 from batchlab.core.presentation.timeline.transfers import transfers_of
 from batchlab.core.presentation.views.head_to_head import rows_of, telling_rows
-from batchlab.core.presentation.views.listing import loop_of
+from batchlab.core.presentation.views.listing import loop_of, rule_of
+from batchlab.core.presentation.views.pools import pools
 from batchlab.core.results.comparison import Comparison
 from batchlab.core.results.headlines import headline_about
 from batchlab.core.results.sides import Side
@@ -50,11 +51,12 @@ def timelines(
     window = long_runs.choose_window(tracks, settings)
     lanes = Lanes(tracks, window, exhibit.strips, is_still, kept(prefixes_of, comparison))
     shown = tracks[:1] if exhibit.upper_only else tracks
+    held, steps = pools(sides) if exhibit.pools else (Picture(), [None, None])
     drawn = [
         lanes.draw(t, marked[1], settings.replica_of(t.run).index)
         if marked and marked[0] is t.side
-        else lanes.draw(t)
-        for t in tracks
+        else lanes.draw(t, step)
+        for t, step in zip(tracks, steps, strict=True)
     ]
     for lane, labels in zip(drawn, labels_of(lanes, shown).values(), strict=True):
         lane["labels"] = labels
@@ -77,12 +79,14 @@ def timelines(
         "in_rows": lanes.in_rows,
         "editable": _editable(comparison),
     }
+    picture |= held
     if is_still:
         picture |= {"is_still": True, "playback": playback(lanes)}
     else:
         picture |= _for_a_closer_look(lanes, drawn)
-    if exhibit.loops:
-        picture["loops"] = {name: loop_of(s.run) for name, s in zip(SIDE_NAMES, sides, strict=True)}
+    if exhibit.loops or exhibit.rules:
+        loops = ((loop_of if exhibit.loops else rule_of)(side.run) for side in sides)
+        picture["loops"] = dict(zip(SIDE_NAMES, loops, strict=True))
         picture["playback"]["seconds"] *= 2  # There is more to read.
     return picture
 

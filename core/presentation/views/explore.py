@@ -36,7 +36,7 @@ from batchlab.core.scenarios.scenario import Scenario
 # The charts of each question that a study answers. The caption of the first is its answer.
 CHARTS = {
     "seeds": ("median", "heat"),
-    "knee": ("itl", "throughput", "latency", "ttft"),
+    "knee": ("itl", "throughput", "latency"),
     "spread": ("spread",),
     "chunk": ("chunk",),
     "rate": ("rate",),

@@ -16,6 +16,21 @@ from batchlab.core.simulator.step import Scheduler
 MOST_TRACED_STEPS = 200
 NO_SOURCE = "# This is not a plain function whose source can be shown."
 
+_RULES = {
+    "static": (
+        "If the whole batch has finished:",
+        "    free all its slots,",
+        "    and fill them from the queue.",
+        "Run one step.",
+    ),
+    "continuous": (
+        "If any request has finished:",
+        "    free its slot.",
+        "Fill free slots from the queue.",
+        "Run one step.",
+    ),
+}
+
 
 def listing(scheduler: Callable[..., object], calls: Sequence[Call] = ()) -> list[CodeLine]:
     """The lines that made these calls are lit. A helper that made one is shown as well."""
@@ -64,6 +79,19 @@ def loop_of(run: Run | Fleet) -> Loop:
         acted = {call.line for call in calls if call.file == run.scheduler.__code__.co_filename}
         loop["ran"].append([number - first for number in own if number in ran | acted])
         loop["acted"].append([number - first for number in own if number in acted])
+    return loop
+
+
+def rule_of(run: Run | Fleet) -> Loop:
+    """The policy in plain words, and which of its lines have an effect in each step."""
+    loop = Loop(lines=[*_RULES[run.batching]], ran=[], acted=[])
+    if isinstance(run, Fleet):
+        return loop
+    freed, filled = (set(run.stays.column(column)) for column in ("released", "admitted"))
+    for step in range(min(run.steps, MOST_TRACED_STEPS)):
+        acted = [*[1] * (step in freed), *[2] * (step in filled), 3]
+        loop["ran"].append(sorted({0, *acted, *[2] * (run.batching != "static")}))
+        loop["acted"].append(acted)
     return loop
 
 

@@ -11,8 +11,14 @@ TELLING_GAP = 1.5  # The longest gap with the worst chunk, over that with the be
 
 # By question: why the effect may not show, and the changes that show it.
 OFFERS = {
-    "seeds": ("Seeds change little here, or only one was run.", {"preset": "classroom"}),
-    "knee": ("This traffic has no knee at this target.", {"preset": "steady", "target": "45"}),
+    "seeds": (
+        "Other random draws of this traffic change little, or only one was run.",
+        {"preset": "classroom"},
+    ),
+    "knee": (
+        "With this traffic, no number of slots crosses this target.",
+        {"preset": "steady", "target": "45"},
+    ),
     "spread": ("Lengths change little here.", {"preset": "backlog"}),
     "chunk": ("The chunk hardly changes the gaps here.", {"preset": "long-prompt"}),
     "rate": ("", {"preset": "classroom"}),
