@@ -106,10 +106,8 @@ def quiz_questions() -> list[Text]:
 
 
 def _with_numbers(entry: Entry) -> Text:
-    options = {
-        name: raw for name, raw in entry.fields.get("options", {}).items() if name in OPTIONS
-    }
-    own = {"here": partial(_here, starting_options({"options": options}))}
+    options = {n: value for n, value in starting_options(entry.fields).items() if n in OPTIONS}
+    own = {"here": partial(_here, options)}
     with blaming(entry.place):
         return {name: _filled(name, value, own) for name, value in entry.fields.items()}
 
@@ -140,8 +138,8 @@ def _waits(comparison: Comparison) -> dict[str, float | None]:
     found = overload(comparison.scenario, PAGE_LIMITS)
     return {
         "capacity": found.capacity,
+        "clients": found.clients,
         "clients_ms": mean_wait(found.of_clients),
-        "last_ms": found.of_arrivals[-1][1],
     }
 
 

@@ -23,7 +23,7 @@ MOST_UPLOAD_MB = 5  # As sent. On its way in, the server holds about five copies
 _STOPS = {
     "roofline": {"slots": WIDE_SLOTS},
     "experts": {"slots": (1, 2, 4, 8, 16, 32, 64, 128, 256)},
-    "kv-cache": {"slots": WIDE_SLOTS[:19], "prompt_mean": (250, 500, 1000, 2000, 4000, 6000, 8000)},
+    "kv-cache": {"slots": WIDE_SLOTS[:19]},
     "load": {"rate": range(2, 31, 2)},
     "metrics": {"ttft_target": range(25, 401, 25), "tpot_target": range(8, 21)},
 }

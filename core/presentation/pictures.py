@@ -13,7 +13,7 @@ from batchlab.core.presentation.last_run import compared, forget
 from batchlab.core.presentation.messages import SIDE_NAMES, Picture, SideName
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit
-from batchlab.core.presentation.views.batch import batch_picture
+from batchlab.core.presentation.views.batch import batch_picture, flat_picture
 from batchlab.core.presentation.views.blurbs import blurb
 from batchlab.core.presentation.views.chats import chats
 from batchlab.core.presentation.views.compare import close_up, timelines
@@ -110,7 +110,9 @@ def _picture(
             return why_batch(lower.scenario)
         case "explore":
             return explore(comparison, settings)
-        case "batch" | "flat":
+        case "flat":
+            return flat_picture(settings.replica_of(lower.run), settings.step)
+        case "batch":
             return batch_picture(settings.replica_of(lower.run), settings.step)
         case "knee":
             return knee_picture(knee_now(scenario, settings.target), settings.target)

@@ -160,8 +160,8 @@ def _steps(sides: Sides) -> str:
 def _padding(sides: Sides) -> str:
     upper = sides[0].result
     return (
-        f"With {sides[0].phrase} the run takes {words.counted(upper.steps, 'step')}, and "
-        f"the slots are padding for {words.percent(padding_share(upper))} of those."
+        f"With {sides[0].phrase} the run takes {words.counted(upper.steps, 'step')}, in which "
+        f"padding takes up {words.percent(padding_share(upper))} of the slots."
     )
 
 
@@ -176,6 +176,7 @@ _ABOUT: dict[str, Callable[[Sides], str]] = {
     "steps": _steps,
     "padding": _padding,
     "gap": partial(_time, "gap", "the longest gap between two tokens"),
+    "itl": partial(_time, "itl", "P99 ITL"),
     "ttft": partial(_time, "ttft", "mean TTFT"),
     "tpot": partial(_time, "tpot", "mean TPOT"),
 }

@@ -26,10 +26,11 @@ class Overload(NamedTuple):
 
 
 def overload(scenario: Scenario, limits: Limits) -> Overload:
-    """The server is the lower side's. The clients are the upper side's, or else one for a slot."""
-    upper, lower = (side.scenario for side in scenario.sides)
+    """Of the lower side. Unless it names its clients, there are five for four slots."""
+    lower = scenario.sides[1].scenario
     server = lower.replace(requests=min(lower.requests, MOST_REQUESTS), rate=0, concurrency=0)
-    capacity, clients = saturation_rate(_run(server, limits)), upper.concurrency or upper.slots
+    clients = lower.concurrency or 5 * lower.slots * lower.replicas // 4
+    capacity = saturation_rate(_run(server, limits))
     rates = [float(f"{capacity * load:.3g}") for load in _LOADS] if capacity else []
     waits = {rate: _waits(server.replace(rate=rate), limits) for rate in {*rates, lower.rate}}
     means = {r: mean_wait(each) for r, each in sorted(waits.items()) if r and each}

@@ -28,7 +28,12 @@ const loop =
     }
   };
 
-const DOING = { prefill: "reading", recomputing: "reading", generating: "writing" };
+const DOING = {
+  prefill: "reading",
+  recomputing: "reading",
+  generating: "writing",
+  padding: "blocked",
+};
 
 /** @param {import("./script.js").Role} role */
 function chatStatus(role) {

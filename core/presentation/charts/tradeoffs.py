@@ -42,9 +42,7 @@ def knee_picture(study: Study, target_ms: float) -> Picture:
         for target in targets:
             chart.horizontal(target, f"Target: {plain(target)} ms")
         if most:
-            chart.ring(
-                f"{words.counted(most, 'slot')}: the most within the target", most, curve[most]
-            )
+            chart.ring(words.counted(most, "slot"), most, curve[most])
         charts[name] = finished(chart, study, "")
     return {
         "headline": knee_sentence(study, target_ms),

@@ -2,6 +2,8 @@
 
 from batchlab.core.presentation.messages import BarGroup, BarPiece, BarRow
 
+LETTER = 0.02  # Of a row's width, on a phone.
+
 
 def piece(look: str, size: float, text: str = "", colour: int | None = None) -> BarPiece:
     """The stylesheet knows the looks. That of a request also has its colour."""
@@ -14,7 +16,10 @@ def row(name: str, *pieces: BarPiece, value: str = "", note: str = "") -> BarRow
 
 
 def to_one_scale(groups: dict[str, list[BarRow]]) -> list[BarGroup]:
-    """By their titles. The longest row fills the width."""
+    """By their titles. The longest row fills the width, and a text that would not fit goes."""
     rows = [each for rows in groups.values() for each in rows]
     longest = max(sum(part["size"] for part in each["pieces"]) for each in rows)
+    for part in (part for each in rows for part in each["pieces"]):
+        if part["size"] < LETTER * len(part["text"]) * longest:
+            part["text"] = ""
     return [{"title": title, "rows": rows, "scale": longest} for title, rows in groups.items()]

@@ -1,17 +1,27 @@
-"""One step's batch and memory: the flat buffer, the rectangle that it replaces, and the KV pool."""
+"""One step's batch and memory: the flat batch, the rectangle that it replaces, and the KV pool."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from batchlab.core import words
 from batchlab.core.presentation.drawing import colour_of
-from batchlab.core.presentation.messages import Block, Chip, Picture, PoolPicture, ShapeRow, Shapes
+from batchlab.core.presentation.messages import (
+    BarPiece,
+    Block,
+    Chip,
+    Picture,
+    PoolPicture,
+    ShapeRow,
+    Shapes,
+)
+from batchlab.core.presentation.views.bars import piece, row, to_one_scale
 from batchlab.core.simulator.records import PoolState, Seat, StepRecord
 from batchlab.core.simulator.run import Run, Served
 
 MOST_REQUESTS_SHOWN = 16
 MOST_BLOCKS_SHOWN = 240
 LEAST_BLOCKS_SHOWN = 60
+MOST_TOKEN_BOXES = 48
 
 _CACHE_KEY = {
     "shared": "shared by so many requests",
@@ -51,11 +61,36 @@ def batch_picture(run: Run, asked: int | None) -> Picture:
     tokens, requests = step.load.tokens, step.load.requests
     return {
         "headline": f"Step {step.index:,}{whose} packs {words.counted(tokens, 'token')} of "
-        f"{words.counted(requests, 'request')} into one flat buffer.",
+        f"{words.counted(requests, 'request')} into one flat batch.",
         "step": {"index": step.index, "last": run.steps - 1},
         "shapes": shapes(run, step),
         "pool": pool(run, step),
     }
+
+
+def flat_picture(run: Run, asked: int | None) -> Picture:
+    """The same without the pool, and with a box for each token if they are few."""
+    picture = batch_picture(run, asked)
+    if "pool" not in picture:
+        return picture
+    del picture["pool"]
+    requests = picture.pop("shapes")["rows"]
+    tokens, cells = (sum(r["new"] + extra * r["padding"] for r in requests) for extra in (0, 1))
+
+    def boxes(look: str, count: int, text: str = "", colour: int | None = None) -> list[BarPiece]:
+        each = 1 if tokens <= MOST_TOKEN_BOXES else count or 1
+        return [piece(look, each, text, colour) for _ in range(count // each)]
+
+    real = [boxes("held", r["new"], r["name"], r["colour"]) for r in requests]
+    rectangle = [
+        row(f"Request {r['name']}", *own, *boxes("dummy", r["padding"]))
+        for r, own in zip(requests, real, strict=True)
+    ]
+    groups = {
+        f"As a rectangle: {cells:,} to compute, {cells - tokens:,} of them dummies": rectangle,
+        f"As a flat batch: {tokens:,} to compute": [row("All of them", *chain(*real))],
+    }
+    return {**picture, "bars": to_one_scale(groups)}
 
 
 def shapes(run: Run, step: StepRecord) -> Shapes:
@@ -70,9 +105,9 @@ def shapes(run: Run, step: StepRecord) -> Shapes:
         for s in seats
     ]
     return {
-        "caption": f"The flat buffer holds {words.counted(tokens, 'token')}. "
+        "caption": f"The flat batch holds {words.counted(tokens, 'token')}. "
         f"A rectangle would take {rectangle}.",
-        "flat": [row for row in rows if row["new"]][:MOST_REQUESTS_SHOWN],
+        "flat": [each for each in rows if each["new"]][:MOST_REQUESTS_SHOWN],
         "rows": rows[:MOST_REQUESTS_SHOWN],
         "more": more_requests(len(seats)),
     }

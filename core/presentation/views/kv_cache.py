@@ -20,7 +20,7 @@ def kv_cache_picture(scenario: Scenario) -> Picture:
     growing = [_step(f"{words.counted(n, 'token')} each", scenario, n) for n in lengths]
     cures = []
     if scenario.kv_bits > 8:
-        cures.append(_step("8 bits a number", scenario.replace(kv_bits=8), longest))
+        cures.append(_step("8-bit caches", scenario.replace(kv_bits=8), longest))
     with suppress(InputError):  # Not every model can be shared among twice the GPUs.
         more = scenario.replace(gpus=2 * scenario.gpus)
         cures.append(_step(f"{more.gpus} GPUs", more, longest))
@@ -46,14 +46,13 @@ def _step(name: str, scenario: Scenario, length: int) -> BarRow:
     timing, load = timing_for(scenario), decode_load(scenario, length)
     weights, caches = timing.weights_read(load.tokens), timing.bytes_per_context * load.context
     ms, bytes_per_ms = timing.step_ns(load) / NS_PER_MS, timing.bytes_per_ns * NS_PER_MS
-    fits = (
-        caches <= scenario.kv_blocks * scenario.block_size * scenario.deployment.kv_bytes_per_token
-    )
+    room = scenario.kv_blocks * scenario.block_size * scenario.deployment.kv_bytes_per_token
+    unfit = ", too many to fit" * (caches > room)
     return row(
         name,
         piece("weights", weights / bytes_per_ms, "weights"),
-        piece("caches", caches / bytes_per_ms, "caches" * (caches > 0.4 * weights)),
+        piece("caches", caches / bytes_per_ms, "caches"),
         piece("rest", ms - (weights + caches) / bytes_per_ms),
         value=words.duration(ms),
-        note=f"{words.number(caches / 1e9)} GB of caches{'' if fits else ': they do not fit'}",
+        note=f"{words.number(caches / 1e9)} GB of caches{unfit}",
     )

@@ -17,14 +17,6 @@ from batchlab.core.simulator.run import Run
 EARLY_STRETCHES = 200
 ROOMY = 4  # In a pool so many times what is held, the free part would dwarf the rest.
 
-_KEY = {
-    "held": "a request's own tokens",
-    "unused": "held, but empty",
-    "copy": "a copy of the system prompt",
-    "shared": "blocks that are shared",
-    "free": "free",
-}
-
 
 def pools(sides: Sides) -> tuple[Picture, list[int | None]]:
     """With each side's step at that moment: the lower side's fullest batch of decodes."""
@@ -41,17 +33,13 @@ def pools(sides: Sides) -> tuple[Picture, list[int | None]]:
             return {}, [None, None]
         size, total = run.scenario.block_size, run.scenario.kv_blocks
         held, parts = step.blocks if step else 0, [*_pieces(run, step)] if step else []
-        free = piece("free", (total - held) * size * (total < ROOMY * held))
+        free = piece("free", (total - held) * size * (total < ROOMY * held), "free")
         empty = sum(part["size"] for part in parts if part["look"] == "unused") / (held * size or 1)
         told = f"{words.percent(empty)} empty" if free["size"] or held == total else ""
         rows.append(row(side.label, *parts, free, value=told or words.counted(held, "block")))
         marked.append(step and index)
-    looks = {part["look"] for each in rows for part in each["pieces"]}
-    title = f"Each KV pool at {words.duration(at_ns / NS_PER_MS)}, the step that is marked below"
-    return {
-        "bars": to_one_scale({title: rows}),
-        "bar_key": [{"name": name, "look": look} for look, name in _KEY.items() if look in looks],
-    }, marked
+    title = f"What each pool holds at {words.duration(at_ns / NS_PER_MS)} (the grey band below)"
+    return {"bars": to_one_scale({title: rows})}, marked
 
 
 def _pieces(run: Run, step: StepRecord) -> Iterator[BarPiece]:
@@ -59,12 +47,13 @@ def _pieces(run: Run, step: StepRecord) -> Iterator[BarPiece]:
     size, tables = run.scenario.block_size, tables_of(run, step)
     holders = Counter(block for table in tables.values() for block in table)
     shared = {r: sum(holders[block] > 1 for block in table) for r, table in tables.items()}
-    names = words.listed([run.traffic.name(r) for r in sorted(shared) if shared[r]])
-    yield piece("shared", size * sum(n > 1 for n in holders.values()), f"for {names}")
+    yield piece("shared", size * sum(n > 1 for n in holders.values()), "shared")
     for seat in sorted(step.seats):
         name, common = run.traffic.name(seat.request), size * shared[seat.request]
         filled = round(run.tokens_held(seat.cached + seat.new)) - common
         copied = max(0, min(run.scenario.shared_prefix - common, filled))
         yield piece("copy", copied, f"{name}'s copy")
         yield piece("held", filled - copied, name, colour_of(seat.request))
-        yield piece("unused", seat.blocks * size - common - filled, "", colour_of(seat.request))
+        yield piece(
+            "unused", seat.blocks * size - common - filled, "empty", colour_of(seat.request)
+        )

@@ -12,11 +12,11 @@ TELLING_GAP = 1.5  # The longest gap with the worst chunk, over that with the be
 # By question: why the effect may not show, and the changes that show it.
 OFFERS = {
     "seeds": (
-        "Other random draws of this traffic change little, or only one was run.",
+        "Other seeds change little, or only one was run.",
         {"preset": "classroom"},
     ),
     "knee": (
-        "With this traffic, no number of slots crosses this target.",
+        "More slots never cross this target here.",
         {"preset": "steady", "target": "45"},
     ),
     "spread": ("Lengths change little here.", {"preset": "backlog"}),
