@@ -9,18 +9,18 @@ _BATCHING = {
 }
 _MEMORY = {
     "grow": "takes memory as an answer grows",
-    "reserve": "sets memory aside for a whole answer",
+    "reserve": "sets memory aside for a whole answer at its start",
     "equal shares": "gives each slot an equal share of memory",
 }
 _SCHEDULERS = {
-    "first-come": "admits in order of arrival",
-    "shortest-prompt": "admits the shortest prompt",
-    "shortest-job": "knows every answer's length, and admits the shortest",
+    "first-come": "serves the queue in order of arrival",
+    "shortest-prompt": "lets the shortest waiting prompt go first",
+    "shortest-job": "knows every answer's length, and lets the shortest go first",
 }
 _ROUTERS = {
-    "round-robin": "sends to each replica in turn",
-    "least-loaded": "sends to the replica with the fewest requests",
-    "prefix": "sends to the replica that has the prompt cached",
+    "round-robin": "sends requests to each replica in turn",
+    "least-loaded": "sends a request to the least busy replica",
+    "prefix": "sends a request to the replica that has its start cached",
 }
 
 
@@ -61,7 +61,7 @@ def _ways(side: Side) -> tuple[str, ...]:
         if scenario.draft_tokens
         else "writes one token a step",
         _ROUTERS.get(str(scenario.router), "") if scenario.replicas > 1 else "",
-        "reads prompts on some replicas, and writes on the others"
+        "reads prompts on some replicas, and writes answers on the others"
         if side.run.replicas[0].only_prefills
-        else "every replica both reads and writes",
+        else "every replica reads prompts and writes answers",
     )

@@ -99,15 +99,15 @@ def _pointed_out(run: Run, dot: Dot, times_ms: list[float]) -> list[BarGroup]:
     wait, (first, *_, last) = _wait_ms(run, dot), [times_ms[0], *times_ms]
     gaps = [(end - start, start) for start, end in pairwise(times_ms)]
     longest, since = max(gaps, default=(0, first))
-    life = (piece("wait", wait, "queue"), piece("prefill", first - wait, "●"))
+    life = (piece("wait", wait, "queue"), piece("prefill", first - wait, "prefill ●"))
     tokens = (piece("token", gap, "●") for gap, _ in gaps)
     even = [piece("span", dot.tpot)] * (run.traffic.output_tokens[dot.request] - 1)
     spans = {
         "TTFT": (first, [piece("span", first)]),
         "Longest gap": (longest, [piece("space", since), piece("span", longest)]),
-        "TPOT": (dot.tpot, [piece("space", first), *even]),
+        "TPOT: the mean gap": (dot.tpot, [piece("space", first), *even]),
         "Latency": (last, [piece("span", last)]),
     }
     rows = [row(name, *parts, value=words.duration(ms)) for name, (ms, parts) in spans.items()]
-    title = "One request, from its arrival to its last token (●)"
+    title = "One request, from its arrival to its last token. Each dot is a token."
     return to_one_scale({title: [row("The request", *life, *tokens), *rows]})

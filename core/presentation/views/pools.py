@@ -35,7 +35,7 @@ def pools(sides: Sides) -> tuple[Picture, list[int | None]]:
         held, parts = step.blocks if step else 0, [*_pieces(run, step)] if step else []
         free = piece("free", (total - held) * size * (total < ROOMY * held), "free")
         empty = sum(part["size"] for part in parts if part["look"] == "unused") / (held * size or 1)
-        told = f"{words.percent(empty)} empty" if free["size"] or held == total else ""
+        told = f"{words.percent(empty)} wasted" if free["size"] or held == total else ""
         rows.append(row(side.label, *parts, free, value=told or words.counted(held, "block")))
         marked.append(step and index)
     title = f"What each pool holds at {words.duration(at_ns / NS_PER_MS)} (the grey band below)"
@@ -50,10 +50,9 @@ def _pieces(run: Run, step: StepRecord) -> Iterator[BarPiece]:
     yield piece("shared", size * sum(n > 1 for n in holders.values()), "shared")
     for seat in sorted(step.seats):
         name, common = run.traffic.name(seat.request), size * shared[seat.request]
+        colour = colour_of(seat.request)
         filled = round(run.tokens_held(seat.cached + seat.new)) - common
         copied = max(0, min(run.scenario.shared_prefix - common, filled))
         yield piece("copy", copied, f"{name}'s copy")
-        yield piece("held", filled - copied, name, colour_of(seat.request))
-        yield piece(
-            "unused", seat.blocks * size - common - filled, "empty", colour_of(seat.request)
-        )
+        yield piece("held", filled - copied, name, colour)
+        yield piece("unused", seat.blocks * size - common - filled, "empty", colour)
