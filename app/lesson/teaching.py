@@ -95,9 +95,10 @@ def scene_text(name: str) -> Text:
 
 def with_terms(texts: list[str], terms: list[str]) -> list[Markup]:
     """The texts as HTML, with each term marked where it first stands."""
-    html = "\0".join(map(escape, texts))
-    for term in terms:
-        html = re.sub(lesson_files.pattern_of(escape(term)), r"<dfn>\g<0></dfn>", html, count=1)
+    whole = "\0".join(texts)
+    for term in terms:  # Control characters stand in for the tags until the text is escaped.
+        whole = re.sub(lesson_files.pattern_of(term), "\1\\g<0>\2", whole, count=1)
+    html = str(escape(whole)).replace("\1", "<dfn>").replace("\2", "</dfn>")
     return [*map(Markup, html.split("\0"))]
 
 

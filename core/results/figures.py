@@ -27,7 +27,7 @@ FIGURES = {
     "duration": Figure(
         "Duration", "From the first arrival to the last token.", lambda r: r.duration_ms),
     "steps": Figure(
-        "Steps", "Forward passes. Each reads all the weights once, however few requests share it.",
+        "Steps", "Runs of the model. Each reads the weights once, however few requests share it.",
         lambda r: r.steps, words.whole),
     "throughput": Figure(
         "Throughput, tok/s", "Output tokens a second: all of them, divided by the duration.",
@@ -41,8 +41,8 @@ FIGURES = {
         "It stays low in small batches, which mostly wait for memory.",
         lambda r: r.compute_utilization, words.percent, True, is_utilisation=True),
     "padding": Figure(
-        "Padding", "The share of slot-steps held by finished requests that wait for the rest of "
-        "their batch: the hatched area.", padding_share, words.percent),
+        "Padding", "Over all steps, the share of the slots held by finished requests that wait for "
+        "the rest of their batch: the hatched area.", padding_share, words.percent),
     "client_wait": Figure(
         "Mean client wait", "From a request's arrival until its client may send it. The other "
         "times count only from then.", lambda r: r.client_wait_ms.mean),
@@ -74,8 +74,8 @@ FIGURES = {
         "Mean TPOT", "Time per output token: from a request's first token to its last, divided "
         "by the tokens after the first.", lambda r: r.tpot_ms.mean),
     "preemptions": Figure(
-        "Preemptions", "How often a running request was evicted for lack of KV memory. It must "
-        "then compute its cache again.", lambda r: r.preemptions, words.whole),
+        "Preemptions", "How often a running request was sent back to the queue for lack of "
+        "memory. It must then compute its cache again.", lambda r: r.preemptions, words.whole),
     "rejected": Figure(
         "Rejected", "Requests that could never finish on this server. They are left out of every "
         "other figure.", lambda r: r.rejected, words.whole),

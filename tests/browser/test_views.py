@@ -87,7 +87,8 @@ def test_inspect_steps_and_the_faulty_sampler_shows(page, app):
 
 def test_a_clicker_goes_through_every_scene_on_one_screen(page, app):
     visit(page, app.url, "view=lesson")
-    for scene in teaching.scenes().values():
+    expect(page.get_by_text("Page Down moves on")).to_be_visible()
+    for scene in (each for each in teaching.scenes().values() if "aside" not in each):
         expect(page.locator("h1")).to_have_text(scene["title"])
         settled(page)
         if "prediction" in scene:
@@ -109,7 +110,7 @@ def test_quick_clicks_all_count_even_after_a_label_was_clicked(page, app):
     page.locator("label[for=slots]").click()
     for key in ("PageDown",) * 5 + ("PageUp",):
         page.keyboard.press(key)
-    expect(page.get_by_text("Every step lasts")).to_be_visible()
+    expect(page.get_by_text("A step lasts 8.0 ms either way")).to_be_visible()
     expect(page).to_have_url(app.url + "?view=lesson&scene=how-much")
 
 
@@ -122,6 +123,25 @@ def test_scenes_bring_their_own_options_and_give_the_users_back(page, app):
     assert query_of(settled(page)) == {"view": "lesson", "scene": "fixed-batches", "slots": "3"}
     page.get_by_role("link", name="Compare", exact=True).click()
     expect_figures_of(page, slots=7)
+
+
+def test_a_scene_says_when_its_text_is_about_other_settings_and_restores_them(page, app):
+    visit(page, app.url, "scene=big-prompt#result")
+    note = page.get_by_text("The text describes the original settings")
+    expect(note).to_be_hidden()
+    type_into(page, "chunk", "512")
+    expect(note).to_be_visible()
+    page.get_by_role("button", name="Restore them").click()
+    expect(note).to_be_hidden()
+    expect(page.locator(".headline")).to_contain_text("With chunk 128")
+    assert query_of(page) == {"view": "lesson", "scene": "big-prompt"}
+
+
+def test_on_a_phone_a_hidden_timeline_with_drafts_is_revealed(new_page, app):
+    page = visit(new_page(360, 740, has_touch=True), app.url, "scene=speculation")
+    expect(page.get_by_text("Page Down moves on")).to_be_hidden()
+    page.get_by_role("button", name="Twice as long").tap()
+    expect(page.locator(".lane.b .figure[data-paints]")).to_be_visible()
 
 
 def test_an_exercise_is_marked_only_when_asked(new_page, app):
@@ -143,7 +163,7 @@ def test_the_quiz_scores_explains_and_survives_a_reload(page, app):
     page.get_by_role("button", name="The first has longer answers.").click()
     page.reload()
     expect(page.get_by_text("Both have the same mean length")).to_be_visible()
-    expect(page.get_by_role("link", name="When is it a lot?")).to_be_visible()
+    expect(page.get_by_role("link", name="When is the gain large?")).to_be_visible()
     questions = page.locator("[data-question]").count()
     for _ in range(questions - 1):
         page.get_by_role("button", name="Next question").click()
@@ -160,7 +180,7 @@ def test_stored_quiz_progress_of_format_1_opens(page, app):
     stored = {"format": 1, "answers": {"why-gain": "unequal", "gone": "x"}, "reading": None}
     page.add_init_script(f"localStorage.setItem('batchlab.quiz', {json.dumps(json.dumps(stored))})")
     visit(page, app.url, "view=quiz")
-    expect(page.locator(".eyebrow:visible")).to_contain_text("Question 2 of 8 · score 1 of 1")
+    expect(page.locator(".eyebrow:visible")).to_contain_text("Question 2 of 17 · score 1 of 1")
 
 
 def test_on_a_phone_explores_question_and_answer_are_on_the_first_screen(new_page, app):

@@ -29,7 +29,8 @@ export function hasRoomForDots(picture, scale) {
 
 /** With drafts, several dots share a step. @param {any} picture @param {Scale} scale */
 export function dotSize({ step_length, dots_in_a_step }, { perX, size }) {
-  const room = dots_in_a_step > 1 ? (0.7 * step_length * perX) / dots_in_a_step : Infinity;
+  const width = Math.max(0, step_length * perX); // A hidden timeline has only its borders.
+  const room = dots_in_a_step > 1 ? (0.7 * width) / dots_in_a_step : Infinity;
   return Math.min(0.48 * size, room);
 }
 

@@ -9,18 +9,18 @@ _BATCHING = {
 }
 _MEMORY = {
     "grow": "takes memory as an answer grows",
-    "reserve": "sets memory aside for a whole answer at its start",
+    "reserve": "sets memory aside for a whole answer",
     "equal shares": "gives each slot an equal share of memory",
 }
 _SCHEDULERS = {
-    "first-come": "serves the queue in order of arrival",
-    "shortest-prompt": "lets the shortest waiting prompt go first",
+    "first-come": "serves in order of arrival",
+    "shortest-prompt": "lets the shortest go first",
     "shortest-job": "knows every answer's length, and lets the shortest go first",
 }
 _ROUTERS = {
-    "round-robin": "sends requests to each replica in turn",
-    "least-loaded": "sends a request to the least busy replica",
-    "prefix": "sends a request to the replica that has its start cached",
+    "round-robin": "takes the replicas in turn",
+    "least-loaded": "picks the least busy replica",
+    "prefix": "picks the replica that has the prompt cached",
 }
 
 
@@ -61,7 +61,7 @@ def _ways(side: Side) -> tuple[str, ...]:
         if scenario.draft_tokens
         else "writes one token a step",
         _ROUTERS.get(str(scenario.router), "") if scenario.replicas > 1 else "",
-        "reads prompts on some replicas, and writes answers on the others"
+        "each replica does only prefill or only decode"
         if side.run.replicas[0].only_prefills
-        else "every replica reads prompts and writes answers",
+        else "each replica does both prefill and decode",
     )

@@ -26,7 +26,7 @@ class Decisions:
     def _before(self) -> Iterator[str]:
         run, arrived = self._run, self._facts.arrived
         left = run.retired_before(self._step.index)
-        for goes_on, did in ((False, "retired"), (True, "left for decoding")):
+        for goes_on, did in ((False, "left"), (True, "left for decoding")):
             if gone := [request for request in left if run.goes_on(request) == goes_on]:
                 freed = words.counted(len(gone), "slot")
                 yield f"{self._names(gone)} {did} after the last step, freeing {freed}."
@@ -103,7 +103,7 @@ class Decisions:
             yield f"{head} waits at the head of the queue{others}: {self._why_it_waits(holdup)}."
         emitted = words.counted(sum(seat.emitted for seat in step.seats), "token")
         taken = words.counted(step.load.tokens, "token")
-        yield f"One forward pass took in {taken} and emitted {emitted}."
+        yield f"The model ran once: it took in {taken} and gave out {emitted}."
         if checking := [seat for seat in step.seats if seat.drafts]:
             fates = [f"{s.accepted} of {s.drafts} for {self._names([s.request])}" for s in checking]
             if fates[MOST_TOLD:]:
@@ -118,11 +118,11 @@ class Decisions:
             )
         retired = [r for r in self._run.retired_before(step.index + 1) if r not in going]
         if retired and self._run.batching == "static":
-            yield f"{self._names(finished)} finished, and so the whole batch retired."
+            yield f"{self._names(finished)} finished, and so the whole batch left."
         elif retired:
-            yield f"{self._names(retired)} finished and retired at once."
+            yield f"{self._names(retired)} finished and left at once."
         elif padding := self._in_state("padding") + finished:
-            yield f"{self._names(padding)} finished, but will pad the batch until it is all done."
+            yield f"{self._names(padding)} finished, but will be padding until the batch is done."
 
     def _preemption(self, call: Call) -> str:
         end = "back" if self._facts.victims_go_last else "front"

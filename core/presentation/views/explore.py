@@ -48,14 +48,18 @@ _CHARTS_OF_SURVEYS = {
     "split": ("split", "goodput"),
 }
 _ABOUT = {
-    "clients": "Each client sends a request as its last one ends. There are slots for all, unless "
-    "a side sets its own. Up and to the right is better.",
-    "drafts": "The gain is mean TPOT without drafts over that with them. These times are "
-    "estimates: real servers under load gain less.",
+    "seeds": "A seed is the number that picks one random draw of arrivals and lengths.",
+    "knee": "P99 ITL is the time that 99% of the gaps between two tokens stay under.",
+    "chunk": "A chunk is the most prompt tokens that one step reads. TTFT is the time to a "
+    "request's first token.",
+    "clients": "Each client sends a request as soon as its last one is answered. There are slots "
+    "for all, unless a side sets its own. Up and to the right is better.",
+    "drafts": "Drafts are guessed tokens. The gain is how many times faster an answer is written "
+    "with them, by mean TPOT. These times are estimates: real servers under load gain less.",
     "router": "Imbalance is how many more requests the busiest replica has than the idlest, on "
     "average. Up and to the left is better.",
     "split": f"A rate is sustained if {LEAST_GOODPUT:.0%} of requests keep both targets, and the "
-    "queue does not grow. The study sets the prefill chunk itself.",
+    "queue does not grow. Several prefill chunks are tried, whatever you have set.",
 }
 
 

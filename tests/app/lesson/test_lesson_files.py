@@ -17,7 +17,7 @@ title = "Naïve <b>batching</b>"
 options = { preset = "six-requests" }
 text = "It takes {{ run(preset='six-requests').static.steps }} steps."
 """
-EXERCISES = ["exercise-slots", "exercise-vanish", "exercise-chunk"]
+EXERCISES = ["exercise-vanish", "exercise-chunk", "exercise-slots", "exercise-replicas"]
 EXERCISE = 'exercise = "no-advantage"\nfeedback = { right = "Yes."%s }\ntext ='
 QUIZ = """[[question]]
 name = "q"
@@ -47,6 +47,21 @@ def test_own_scenes_replace_the_packages_however_they_were_saved(folder, encodin
     html = layouts.layout("lesson", "mine")
     assert "Naïve &lt;b&gt;batching" in html
     assert "It takes 22 steps." in html
+
+
+def test_an_exercise_ends_the_part_that_it_names_or_else_the_lesson(folder):
+    first, last = (f'{SCENE}part = "{part}"\n' for part in ("One server", "More"))
+    scenes = first + SCENE.replace("mine", "second") + last.replace("mine", "last")
+    (folder / "scenes.toml").write_text(scenes, "utf-8")
+    teaching.use_folder(str(folder))
+    assert list(teaching.scenes()) == ["mine", "second", *EXERCISES[:2], "last", *EXERCISES[2:]]
+
+
+def test_here_is_the_scenes_own_run(folder):
+    text = "{{ here().static.steps }} or {{ here(slots=1).static.steps }}"
+    (folder / "scenes.toml").write_text(re.sub("{{.*}}", text, SCENE), "utf-8")
+    teaching.use_folder(str(folder))
+    assert "It takes 22 or 40 steps." in layouts.layout("lesson", "mine")
 
 
 def test_the_packages_quiz_links_only_to_scenes_that_are_there(folder):
@@ -114,6 +129,8 @@ def test_a_copy_of_the_packages_files_is_a_lesson(folder):
         ("scenes", "static.steps", "static.to_dict", "neither a number nor text"),
         ("scenes", "run(preset='six-requests').static.steps", "knee(1)", "has no value"),
         ("scenes", "run(preset='six-requests').static.steps", "knee(1) | whole", "has no value"),
+        ("scenes", "text =", 'aside = "mine"\ntext =', "aside has 'mine', but takes one of"),
+        ("scenes", "text =", 'defines = ["slot"]\ntext =', "defines has 'slot', but the text"),
         ("scenes", SCENE, SCENE * 2, "name is used twice"),
         ("scenes", SCENE, "", "scene is missing"),
         ("quiz", ", right = true", "", "question 'q': exactly one choice"),

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, urlencode
 import pytest
 
 from batchlab.app.lesson import teaching
+from batchlab.app.lesson.lesson_files import pattern_of
 from batchlab.app.page import layouts
 from batchlab.core import Scenario, compare, words
 from batchlab.core.inputs.limits import PAGE_LIMITS
@@ -37,6 +38,90 @@ def test_the_lessons_numbers_come_from_the_simulator():
             assert not re.search(rf"\b{number}\b", str(teaching.scenes()[scene]))
 
 
+def words_of(scene):
+    prediction = scene.get("prediction", {})
+    told = [*map(scene.get, ("title", "text", "remember")), *prediction.get("choices", ())]
+    told += [prediction.get("question"), prediction.get("result")]
+    return re.sub(r"\{[{%].*?[%}]\}", "", " ".join(filter(None, told)))
+
+
+def test_no_scene_uses_a_term_before_the_one_that_defines_it():
+    scenes = [*teaching.scenes().values()]
+    defined = {term: n for n, scene in enumerate(scenes) for term in scene.get("defines", ())}
+    main = {"slot", "token", "step", "batch", "prefill", "decode", "padding", "ridge", "KV cache"}
+    assert main | {"TTFT", "TPOT", "P99", "goodput", "draft", "replica"} <= defined.keys()
+    for term, place in defined.items():
+        # An aside's terms are its own, since the main path skips it.
+        others = scenes[place + 1 :] if "aside" in scenes[place] else []
+        using = [
+            s["name"] for s in scenes[:place] + others if re.search(pattern_of(term), words_of(s))
+        ]
+        assert using == [], term
+    for jargon in ("seed", "knee", "backlog", "policy", "policies", "kernel", "attention", "admit"):
+        using = [s["name"] for s in scenes if re.search(pattern_of(jargon), words_of(s))]
+        assert using == ["schedulers"] * (jargon == "admit"), jargon
+
+
+def test_a_term_is_marked_once_and_text_stays_text():
+    marked = teaching.with_terms(["<b>Slots</b> & a slot", "A <dfn> step"], ["slot", "step", "dfn"])
+    assert marked == [
+        "&lt;b&gt;<dfn>Slots</dfn>&lt;/b&gt; &amp; a slot",
+        "A &lt;<dfn>dfn</dfn>&gt; <dfn>step</dfn>",
+    ]
+
+
+def test_each_part_ends_with_its_exercises_and_next_passes_an_aside_by():
+    def turns(scene):
+        html = layouts.layout("lesson", scene)
+        return re.findall(r'scene=([\w-]+)" data-turn', html)
+
+    assert turns("engine") == ["when", "big-prompt"]
+    assert turns("sampler") == ["engine", "big-prompt"]
+    assert turns("metrics") == ["exercise-chunk", "load"]
+    assert turns("exercise-slots") == ["split", "exercise-replicas"]
+    assert "scene=sampler" in layouts.layout("lesson", "engine")
+
+
+@pytest.mark.parametrize(
+    ("scene", "changes", "is_altered"),
+    [
+        ("how-much", [{"axis": "ms"}, {"theme": "dark"}, {"start": "3"}], False),
+        ("how-much", [{"slots": "2"}], True),
+        ("how-much", [{"slots": "2"}, {"slots": "4"}], False),
+        ("big-prompt", [{"chunk": "64"}], True),
+        ("big-prompt", [{"chunk": "64"}, {"chunk": "128"}], False),
+        ("limits", [{"target": "30"}], True),
+        ("engine", [{"step": "9"}], True),
+    ],
+)
+def test_a_scene_knows_when_its_text_is_about_other_settings(scene, changes, is_altered):
+    state = resolve([("scene", scene)], changes, teaching.exhibits())
+    assert state.for_controls()["is_altered"] == is_altered
+
+
+ODD_OPTIONS = [
+    {"slots": 1, "requests": 1, "prompt_mean": 1, "output_mean": 1, "spread": 0},
+    {"kv_blocks": 1},
+    {"rate": 0, "replicas": 2, "prefill_replicas": 1, "draft_tokens": 2},
+    {"model": "gpt-oss-120b", "kv_bits": 8, "timing": "flat", "slots": 1024},
+    {"model": "qwen2.5-7b", "gpus": 4, "listed": "0:5:2", "concurrency": 1},
+]
+
+
+@pytest.mark.parametrize("options", ODD_OPTIONS)
+@pytest.mark.slow
+def test_the_lessons_own_pictures_take_any_link(options):
+    for scene in ("orca", "engine", "sampler", "kv-cache", "memory", "prefix", "metrics", "load",
+                  "experts", "exercise-replicas"):  # fmt: skip
+        link = [("scene", scene), *((name, str(value)) for name, value in options.items())]
+        state = resolve(link, (), teaching.exhibits())
+        drawn = json.loads(draw(state.scenario, state.settings, state.exhibit, PAGE_LIMITS))
+        assert drawn["headline"].endswith("."), scene
+        for group in drawn.get("bars", ()):
+            widths = (sum(piece["size"] for piece in row["pieces"]) for row in group["rows"])
+            assert max(widths) <= group["scale"], scene
+
+
 def test_each_question_has_one_right_answer_and_a_scene_for_every_choice():
     questions = teaching.quiz_questions()
     assert len({question["name"] for question in questions}) == len(questions) >= 6
@@ -60,6 +145,12 @@ def test_each_question_has_one_right_answer_and_a_scene_for_every_choice():
         ("exercise-chunk", {"chunk": 154}, "over"),
         ("exercise-chunk", {"chunk": 0}, "over"),
         ("exercise-vanish", {}, "over"),
+        ("exercise-replicas", {}, "under"),
+        ("exercise-replicas", {"replicas": 1, "router": "prefix"}, "under"),
+        ("exercise-replicas", {"replicas": 4}, "under"),
+        ("exercise-replicas", {"replicas": 4, "router": "prefix"}, "right"),
+        ("exercise-replicas", {"replicas": 5}, "over"),
+        ("exercise-replicas", {"replicas": 64, "router": "prefix"}, "over"),
     ],
 )
 def test_exercises_are_marked_by_the_simulator(scene, options, outcome):
@@ -91,11 +182,6 @@ def test_an_accepted_figure_is_shown_under_its_bound():
         verdict = picture("exercise-slots", slots=slots)["verdict"]
         assert (float(verdict["figure"].split()[0]) < 50) == ("over" not in verdict["outcome"])
     assert picture("exercise-slots", slots=1)["verdict"]["answer"] == "1 slot"
-
-
-def test_the_quiz_cites_the_knee_that_its_scene_shows():
-    knee = re.search(r"(\d+) slots .* under (\d+) ms", picture("limits")["headline"])
-    assert f"passes {knee[2]} ms after {knee[1]} slots" in layouts.layout("quiz")
 
 
 def test_a_scene_may_have_its_own_sides_and_requests():

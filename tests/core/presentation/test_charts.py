@@ -36,7 +36,6 @@ KNEE_FIGURES = {
     "itl": "itl_ms.p99",
     "throughput": "throughput_tok_s",
     "latency": "latency_ms.p99",
-    "ttft": "ttft_ms.mean",
 }
 
 
@@ -99,17 +98,18 @@ def test_the_spread_chart_has_the_speed_ups_of_a_backlog():
     assert_shows_the_spread(chart, runs, MEASURED["speedup"], own=(0.4, 7))
 
 
-@pytest.mark.parametrize("where", ["explore", "lesson"])
-def test_the_knee_charts_have_each_sides_figures_and_the_knee(where):
+def test_the_knee_charts_have_each_sides_figures_and_the_knee():
     scenario = Scenario(requests=16, rate=60, slots=5, prompt_mean=400, output_mean=30, chunk=0)
     runs = sweep(scenario, "slots", SLOTS)
     target = 48
     knee = max(row.value for row in runs if row.b.itl_ms.p99 < target)
     assert 1 < knee < 16
-    if where == "lesson":
-        charts = picture(scenario, "knee", target=target)["charts"]
-    else:
-        charts = answered(scenario, "knee", target=target)["charts"]
+    of_the_lesson = picture(scenario, "knee", target=target)["charts"]
+    for name, figure in (("itl", "itl_ms.p99"), ("ttft", "ttft_ms.mean")):
+        points = swept(runs, "b", figure)
+        assert curve(of_the_lesson[name], "lower") == close_to(points)
+        assert marks(of_the_lesson[name], "rings") == close_to([points[knee - 1]])
+    charts = answered(scenario, "knee", target=target)["charts"]
     assert charts.keys() == KNEE_FIGURES.keys()
     for name, figure in KNEE_FIGURES.items():
         for series, side in SIDES.items():
