@@ -13,14 +13,14 @@ _MEMORY = {
     "equal shares": "gives each slot an equal share of memory",
 }
 _SCHEDULERS = {
-    "first-come": "admits in order of arrival",
-    "shortest-prompt": "admits the shortest prompt",
-    "shortest-job": "knows every answer's length, and admits the shortest",
+    "first-come": "serves in order of arrival",
+    "shortest-prompt": "lets the shortest go first",
+    "shortest-job": "knows every answer's length, and lets the shortest go first",
 }
 _ROUTERS = {
-    "round-robin": "sends to each replica in turn",
-    "least-loaded": "sends to the replica with the fewest requests",
-    "prefix": "sends to the replica that has the prompt cached",
+    "round-robin": "takes the replicas in turn",
+    "least-loaded": "picks the least busy replica",
+    "prefix": "picks the replica that has the prompt cached",
 }
 
 
@@ -61,7 +61,7 @@ def _ways(side: Side) -> tuple[str, ...]:
         if scenario.draft_tokens
         else "writes one token a step",
         _ROUTERS.get(str(scenario.router), "") if scenario.replicas > 1 else "",
-        "reads prompts on some replicas, and writes on the others"
+        "each replica does only prefill or only decode"
         if side.run.replicas[0].only_prefills
-        else "every replica both reads and writes",
+        else "each replica does both prefill and decode",
     )
