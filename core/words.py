@@ -56,6 +56,11 @@ def seconds(ms: float | None) -> str:
     return f"{ms / 1000:.2f} s" if ms < LONGEST_IN_MS else f"{number(ms / 1000)} s"
 
 
+def in_unit_of(longest_ms: float) -> Callable[[float | None], str]:
+    """How to write the times on a picture whose axis goes so far."""
+    return duration if longest_ms < LONGEST_IN_MS else seconds
+
+
 def like(times_ms: Iterable[float | None]) -> Callable[[float | None], str]:
     """How to write times that stand side by side: in one unit, unless they are far apart."""
     known = [ms or 0 for ms in times_ms]

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 from batchlab.core.presentation.messages import Axis, Columns, Meaning, Plot, Spot
+from batchlab.core.words import LONGEST_IN_MS
 
 REQUEST_COLOURS = 12  # assets/styles/theme.css has them.
 
 
 def colour_of(request: int) -> int:
+    """Its first choice. colours.py may give it another."""
     return request % REQUEST_COLOURS
 
 
@@ -90,6 +92,10 @@ def time_ticks(low: float, high: float, unit: str, most: int = 9) -> list[tuple[
     ticks = round_ticks(low, high, most, least_gap=1)
     if unit == "steps":
         return [(at, plain(at) if at != ticks[0] else f"step {plain(at)}") for at in ticks]
-    if high - low >= 5000:
-        return [(at, f"{plain(at / 1000)} s") for at in ticks]
-    return [(at, f"{plain(at)} ms") for at in ticks]
+    return in_one_unit(ticks, high)
+
+
+def in_one_unit(ticks_ms: Iterable[float], high_ms: float) -> list[tuple[float, str]]:
+    """That in which a sentence would give the axis's end."""
+    size, unit = (1, "ms") if high_ms < LONGEST_IN_MS else (1000, "s")
+    return [(at, f"{plain(at / size)} {unit}") for at in ticks_ms]

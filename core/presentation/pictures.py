@@ -9,6 +9,7 @@ from batchlab.core.inputs.limits import Limits
 from batchlab.core.presentation.charts.load import load_picture
 from batchlab.core.presentation.charts.roofline import why_batch
 from batchlab.core.presentation.charts.tradeoffs import knee_picture
+from batchlab.core.presentation.colours import colours_of
 from batchlab.core.presentation.last_run import compared, forget
 from batchlab.core.presentation.messages import SIDE_NAMES, Picture, SideName
 from batchlab.core.presentation.settings import Settings
@@ -40,7 +41,7 @@ def draw(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limit
     picture = _picture(comparison, settings, exhibit, limits)
     if exhibit.exercise:
         picture["verdict"] = EXERCISES[exhibit.exercise](comparison)
-    return _with_footnotes(picture, comparison)
+    return _with_footnotes(picture, comparison, is_swept=exhibit.picture == "explore")
 
 
 def draw_still(scenario: Scenario, settings: Settings, exhibit: Exhibit, limits: Limits) -> str:
@@ -55,12 +56,14 @@ def draw_step(scenario: Scenario, settings: Settings, executed: Executed, limits
 
 
 def execute(scenario: Scenario, side: int, sampler: str, limits: Limits) -> Executed:
-    return execution_of(compared(scenario, limits).sides[side].run, sampler)
+    return execution_of(compared(scenario, limits), side, sampler)
 
 
-def _with_footnotes(picture: Picture, comparison: Comparison) -> str:
+def _with_footnotes(picture: Picture, comparison: Comparison, is_swept: bool = False) -> str:
     scenario, sides = comparison.scenario, comparison.sides
-    picture["setting"] = footnotes.setting(scenario)
+    picture["setting"] = footnotes.setting(
+        scenario, with_pool=footnotes.pool_matters(sides, is_swept)
+    )
     picture["engine"] = ENGINES[sides[1].scenario.engine].summary
     picture["warnings"] = footnotes.notes(sides)
     picture["notes"] = [*caveats(scenario), *picture.get("notes", [])]
@@ -110,10 +113,10 @@ def _picture(
             return why_batch(lower.scenario)
         case "explore":
             return explore(comparison, settings)
-        case "flat":
-            return flat_picture(settings.replica_of(lower.run), settings.step)
-        case "batch":
-            return batch_picture(settings.replica_of(lower.run), settings.step)
+        case "flat" | "batch":
+            of_step = flat_picture if exhibit.picture == "flat" else batch_picture
+            run = settings.replica_of(lower.run)
+            return of_step(run, settings.step, colours_of(comparison.sides))
         case "knee":
             return knee_picture(knee_now(scenario, settings.target), settings.target)
         case "kv-cache":

@@ -12,7 +12,7 @@ from batchlab.core.results.sides import Side, Sides
 from batchlab.core.scenarios.scenario import Scenario
 
 
-def setting(scenario: Scenario, with_slots: bool = False) -> str:
+def setting(scenario: Scenario, with_slots: bool = False, with_pool: bool = True) -> str:
     """What both sides share stands once. Where they differ, the upper side's comes first."""
     parts, servers = [], [side.scenario for side in scenario.sides]
     in_tokens = servers[0].block_size != servers[1].block_size  # Unlike blocks do not compare.
@@ -20,6 +20,8 @@ def setting(scenario: Scenario, with_slots: bool = False) -> str:
         before, values = upper[0], dict.fromkeys((upper[1], lower[1]))
         after = max(upper[2], lower[2], key=len)  # The plural, if either needs it.
         parts.append(before + " / ".join(values) + after)
+    if not with_pool:
+        parts.pop()
     if any(caps := [server.concurrency for server in servers]):
         shown = " / ".join(map(OPTIONS["concurrency"].shown, dict.fromkeys(caps)))
         parts.append(f"concurrency {shown}")
@@ -30,6 +32,18 @@ def setting(scenario: Scenario, with_slots: bool = False) -> str:
     if (scheduler := servers[0].scheduler) == servers[1].scheduler != "engine":
         parts.append(f"scheduler: {scheduler}")
     return " · ".join(parts if with_slots else parts[1:])
+
+
+def pool_matters(sides: Sides, with_any_slots: bool = False) -> bool:
+    """Whether its size may have shaped these runs. If it cannot get half full, it has not."""
+    if len({side.scenario.kv_blocks for side in sides}) > 1:
+        return True
+    for run in (run for side in sides for run in side.run.replicas):
+        slots, requests = run.scenario.slots, len(run.traffic)
+        at_once = requests if with_any_slots or run.prefill_replicas else min(slots, requests)
+        if run.caches or 2 * at_once * run.most_held_possible >= slots * run.scenario.kv_blocks:
+            return True
+    return False
 
 
 def hardware(scenario: Scenario) -> str:

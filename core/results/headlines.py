@@ -82,7 +82,8 @@ def _which_finishes_sooner(sides: Sides, times: Times) -> str:
     static, continuous = (side.result for side in sides)
     ratio = static.duration_ms / continuous.duration_ms
     these = f"these {static.completed:,} requests" if static.completed > 1 else "this one request"
-    own, other = map(words.duration, (continuous.duration_ms, static.duration_ms))
+    both = (continuous.duration_ms, static.duration_ms)
+    own, other = map(words.like(both), both)
     gain, way = max(ratio, 1 / ratio), "sooner" if ratio > 1 else "later"
     if gain >= NOTABLE:
         return f"Continuous batching finishes {these} {times(gain)} {way}: {own} against {other}."
@@ -167,7 +168,8 @@ def _padding(sides: Sides) -> str:
 
 def _time(key: str, what: str, sides: Sides) -> str:
     upper, lower = sides
-    time, other = (words.duration(FIGURES[key].value(side.result)) for side in (lower, upper))
+    both = [FIGURES[key].value(side.result) for side in (lower, upper)]
+    time, other = map(words.like(both), both)
     against = f", against {other} with {upper.phrase}" if upper.key != "static" else ""
     return f"With {lower.phrase}, {what} is {time}{against}."
 
@@ -183,8 +185,11 @@ _ABOUT: dict[str, Callable[[Sides], str]] = {
 TOPICS = ("time", *_ABOUT)
 
 
-def headline_about(topic: str, sides: Sides) -> Headline:
-    """A scene may lead with the figure that it is about, provided that there is such a figure."""
+def headline_about(topic: str, sides: Sides, in_steps: bool = False) -> Headline:
+    """A scene may lead with the figure that it is about, provided that there is such a figure.
+    How long static and continuous batching take is told in the unit of their timelines."""
+    if topic in ("time", "steps") and (sides[0].label, sides[1].label) == _USUAL_SIDES:
+        topic = "steps" if in_steps else "time"
     if topic in _ABOUT and sides[0].result.completed and serve_alike(sides):
         return Headline(_ABOUT[topic](sides))
     return headline(sides, words.round_times)

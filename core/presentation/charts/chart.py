@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from batchlab.core import words
-from batchlab.core.presentation.drawing import Drawing, axis, plain, round_ticks
+from batchlab.core.presentation.drawing import Drawing, axis, in_one_unit, plain, round_ticks
 from batchlab.core.presentation.messages import Axis, Changes, ChartPlot, KeyEntry
 
 SIDE_SERIES = ("upper", "lower")
@@ -56,15 +56,22 @@ def shares(label: str, text: Callable[[float], str], high: float = 1) -> Scale:
     return Scale(label, 0, high, [(n / 4, f"{n / 4:.0%}") for n in range(5)], text=text)
 
 
+def linear_times(label: str, values_ms: Iterable[float | None]) -> Scale:
+    longest = max(filter(None, values_ms), default=1)
+    high = 1.08 * longest
+    ticks = in_one_unit(round_ticks(0, high, 6), longest)
+    return Scale(label, 0, high, ticks, text=words.duration)
+
+
 def times_scale(label: str, values_ms: Iterable[float | None]) -> Scale:
     """Times: linear while they are alike, logarithmic where they span decades."""
     known = [value for value in values_ms if value] or [1]
     low, high = min(known), max(known)
     if high < 12 * low:
-        return linear(label, known, words.duration, time_tick)
+        return linear_times(label, known)
     factors = (1, 3) if high < 3000 * low else (1,)
     steps = [factor * 10.0**n for n in range(-1, 13) for factor in factors]
-    ticks = [(at, time_tick(at)) for at in steps if low / 1.2 <= at <= high * 1.2]
+    ticks = in_one_unit((at for at in steps if low / 1.2 <= at <= high * 1.2), high)
     return Scale(f"{label} (log scale)", low / 1.2, high * 1.2, ticks, True, words.duration)
 
 
@@ -165,7 +172,3 @@ class Chart:
     @property
     def _x_name(self) -> str:
         return self.x.label.removesuffix(" (log scale)")
-
-
-def time_tick(ms: float) -> str:
-    return f"{plain(ms / 1000)} s" if ms >= 1000 else f"{plain(ms)} ms"

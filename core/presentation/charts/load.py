@@ -4,7 +4,7 @@ from statistics import fmean
 
 from batchlab.core import words
 from batchlab.core.inputs.limits import Limits
-from batchlab.core.presentation.charts.chart import Chart, linear, time_tick
+from batchlab.core.presentation.charts.chart import Chart, linear, linear_times
 from batchlab.core.presentation.drawing import plain
 from batchlab.core.presentation.messages import Picture
 from batchlab.core.results.overload import Waits, mean_wait, overload
@@ -23,13 +23,13 @@ def load_picture(scenario: Scenario, limits: Limits) -> Picture:
     points = [point for line in lines for point in line]
     course = Chart(
         linear("Seconds since the start", (at for at, _ in points), words.number),
-        linear("Wait for a slot", (ms for _, ms in points), words.duration, time_tick),
+        linear_times("Wait for a slot", (ms for _, ms in points)),
     )
     course.line(f"Closed loop: {clients}", "upper", lines[0], dots=False)
     course.line(f"Open loop: {arrivals}", "lower", lines[1], dots=False)
     rates = Chart(
         linear("Arrivals a second", found.by_rate),
-        linear("Mean wait for a slot", found.by_rate.values(), words.duration, time_tick),
+        linear_times("Mean wait for a slot", found.by_rate.values()),
     )
     rates.line("Open loop", "lower", found.by_rate.items())
     rates.ring(arrivals, rate, found.by_rate[rate])

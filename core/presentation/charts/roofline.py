@@ -2,7 +2,7 @@
 
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
-from batchlab.core.presentation.charts.chart import Chart, doubling, linear, time_tick
+from batchlab.core.presentation.charts.chart import Chart, doubling, linear, linear_times
 from batchlab.core.presentation.messages import Bound, Changes, Charts, Picture
 from batchlab.core.presentation.timeline.samples import Sample, samples_of
 from batchlab.core.presentation.timeline.track import Column
@@ -142,7 +142,7 @@ def _charts(scenario: Scenario, most: int, steps: list[Dot]) -> tuple[Chart, Cha
         x = doubling("Tokens in the step (log scale)", (1, 14 * most))  # The labels need room.
     ideal = [(size, _ideal_ms(scenario, size)) for size in sorted(sizes)]
     points = ideal + [(step.tokens, step.ms) for step, _ in steps]
-    time = Chart(x, linear("Step time", (ms for _, ms in points), words.duration, time_tick))
+    time = Chart(x, linear_times("Step time", (ms for _, ms in points)))
     pace = Chart(x, linear("Tokens a second", (n / ms * 1000 for n, ms in points), words.whole))
     time.line("Ideal roofline", "lower", ideal, dots=False)
     pace.line("Ideal roofline", "lower", ((n, n / ms * 1000) for n, ms in ideal), dots=False)

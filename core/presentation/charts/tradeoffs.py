@@ -82,7 +82,8 @@ def knee_price(study: Study, target_ms: float) -> str:
     if not (under and over and study.done):
         return ""
     ttfts = {slots: study.results[slots][0].b.ttft_ms.mean or 0 for slots in serving_most(study)}
-    price = f"With {under:,}, the first token takes {words.duration(ttfts[under])} on average"
+    time = words.in_unit_of(max(ttfts.values()))
+    price = f"With {under:,}, the first token takes {time(ttfts[under])} on average"
     if ttfts[under] <= FALLING_BEHIND * min(ttfts.values()):
         return f"{price}."
     return f"{price}: so few cannot keep up. A smaller prefill chunk may let more keep the target."

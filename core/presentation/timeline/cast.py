@@ -1,6 +1,5 @@
 """Playback's script for a run that is small enough to follow: who is where, and from when."""
 
-from batchlab.core.presentation.drawing import colour_of
 from batchlab.core.presentation.messages import SIDE_NAMES, Actor, Cast, Cue, Part, Script
 from batchlab.core.presentation.timeline.answers import answer_of, question_of
 from batchlab.core.presentation.timeline.guesses import guesses_of
@@ -23,7 +22,7 @@ def cast_of(lanes: Lanes) -> Cast | None:
     actors = [
         Actor(
             name=traffic.name(request),
-            colour=colour_of(request),
+            colour=lanes.colours[request],
             question=question_of(request, traffic.prompt_tokens[request]),
             answer=" ".join(answer_of(request, length)),
         )

@@ -158,7 +158,8 @@ def _finish(lanes: Lanes, track: Timeline, shown: list[Timeline]) -> Label | Non
     if not start < track.length < last.length <= end or not serve_alike((track.side, last.side)):
         return None
     lead = last.length - track.length
-    sooner = words.counted(round(lead), "step") if track.in_steps else words.duration(lead)
+    time = words.in_unit_of(track.gaps.time_ms(end)) if lead >= 10 else words.duration
+    sooner = words.counted(round(lead), "step") if track.in_steps else time(lead)
     texts = [f"all done, {sooner} sooner", f"{sooner} sooner", "all done"]
     return _label("finish", track.length, last.length, lanes.slots_band(track), texts)
 

@@ -3,6 +3,7 @@
 from itertools import chain
 
 from batchlab.core import words
+from batchlab.core.presentation.colours import Colours, colours_of
 from batchlab.core.presentation.drawing import Drawing, axis, time_ticks
 from batchlab.core.presentation.messages import LanePlot
 from batchlab.core.presentation.timeline import bands, strips, tokens, transfers
@@ -44,11 +45,13 @@ class Lanes:
         with_strips: bool | None = None,
         is_still: bool = False,
         prefixes: Prefixes | None = None,
+        colours: Colours | None = None,
     ) -> None:
         """Unless `with_strips` says otherwise, a strip shows if it has something to say. Still
         lanes go through their steps one by one only if such a strip may need that."""
         self.tracks, self.window, self.is_still = tracks, window, is_still
         self.prefixes, self._fleets = prefixes, [t for t in tracks if isinstance(t, FleetTrack)]
+        self.colours = colours or colours_of(track.side for track in tracks)
         replicas = [replica for track in tracks for replica in track.replicas]
         spans = {track: track.steps_in(window) for track in replicas}
         self.stays = {t: t.run.stays_between(span.start, span.stop) for t, span in spans.items()}
@@ -126,8 +129,8 @@ class Lanes:
             self._draw_replica(drawing, each)
         ticks, top = self._name_parts(drawing, track), self.slots_band(track)[1]
         tokens.draw_dots(drawing, track, self.dots[track], self.areas)
-        transfers.draw_crossings(drawing, self.crossings[track], window)
-        strips.draw_arrivals(drawing, track, window)
+        transfers.draw_crossings(drawing, self.crossings[track], window, self.colours)
+        strips.draw_arrivals(drawing, track, window, self.colours)
         strips.draw_step_times(drawing, track, samples, self._bands[STEP_TIME], self.top_ms)
         top_blocks = self.top_tokens / track.run.scenario.block_size
         strips.draw_memory(drawing, track, samples, self._bands[KV_BLOCKS], top_blocks)
@@ -170,7 +173,7 @@ class Lanes:
     def _draw_replica(self, drawing: Drawing, track: Track) -> None:
         (band, slots, rows, queue), window = self.areas[track], self.window
         if self.in_rows:
-            draw_rows(drawing, track, self.phases[track], window, rows)
+            draw_rows(drawing, track, self.phases[track], window, rows, self.colours)
         else:
             draw_counts(drawing, track, self.columns[track], band, slots)
         if self.prefixes:
@@ -178,16 +181,17 @@ class Lanes:
         elif track.run.only_prefills:
             name_prefills(drawing, track, self.phases[track], window, rows)
         if self.waits:
-            strips.draw_waits(drawing, self.waits[track], self.longest_queue, queue)
+            strips.draw_waits(drawing, self.waits[track], self.longest_queue, queue, self.colours)
         else:
             strips.draw_queue_length(drawing, self.queues[track], window, self.longest_queue, queue)
 
     def _name_parts(self, drawing: Drawing, track: Timeline) -> Ticks:
+        """Where two names would overprint, the browser keeps the earlier."""
         if isinstance(track, Track):
             area, queue = self.areas[track], (middle_of(strips.QUEUE), "queue")
             if self.in_rows:
-                return [*name_rows(drawing, track, self.window, self.rows), queue]
-            return [*name_counts(area.band, area.slots), queue]
+                return [queue, *name_rows(drawing, track, self.window, self.rows)]
+            return [queue, *reversed(name_counts(area.band, area.slots))]
         areas = {each: self.areas[each] for each in track.replicas}
         for each, area in areas.items() if self.in_rows else ():
             for x in step_edges(each, self.window):
@@ -203,7 +207,8 @@ class Lanes:
         if cuts := gaps.between(*window):
             ends = [window.start, *(right for _, right in cuts if right <= window.end)]
             ends = ends[:: 1 + len(ends) // MOST_CUTS_NAMED]
-            return [(at, words.duration(gaps.time_ms(at))) for at in ends]
+            time = words.in_unit_of(gaps.time_ms(window.end))
+            return [(at, time(gaps.time_ms(at))) for at in ends]
         ticks = time_ticks(gaps.time_ms(window.start), gaps.time_ms(window.end), track.unit)
         return [(gaps.place(at), text) for at, text in ticks]
 

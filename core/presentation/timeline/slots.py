@@ -1,10 +1,11 @@
 """The upper part of a timeline: a row a slot, or where rows would not fit, a stacked count."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from batchlab.core import words
-from batchlab.core.presentation.drawing import Drawing, colour_of
+from batchlab.core.presentation.drawing import Drawing
 from batchlab.core.presentation.messages import Changes, Meaning
 from batchlab.core.presentation.timeline.track import Column, Track, Window
 from batchlab.core.simulator.records import Phase, Stay
@@ -51,12 +52,17 @@ def middle_of(band: Band) -> float:
 
 
 def draw_rows(
-    drawing: Drawing, track: Track, stays: Stays, window: Window, rows: list[Band]
+    drawing: Drawing,
+    track: Track,
+    stays: Stays,
+    window: Window,
+    rows: list[Band],
+    colours: Sequence[int],
 ) -> None:
     for row in rows:
         drawing.box("idle", 0, track.length, *row)
     for stay, phases in stays.items():
-        _draw_stay(drawing, track, stay, phases, window, rows[stay.slot])
+        _draw_stay(drawing, track, stay, phases, window, rows[stay.slot], colours[stay.request])
 
 
 def name_prefills(
@@ -119,10 +125,15 @@ def name_counts(band: Band, slots: int) -> Ticks:
 
 
 def _draw_stay(
-    drawing: Drawing, track: Track, stay: Stay, phases: list[Phase], window: Window, row: Band
+    drawing: Drawing,
+    track: Track,
+    stay: Stay,
+    phases: list[Phase],
+    window: Window,
+    row: Band,
+    colour: int,
 ) -> None:
-    colour, name = colour_of(stay.request), track.run.traffic.name(stay.request)
-    bottom, top = row
+    name, (bottom, top) = track.run.traffic.name(stay.request), row
     middle, height = middle_of(row), round(top - bottom)
     left, right = track.left(stay.admitted), track.right_of(stay.admitted, stay.left)
     name_at = left

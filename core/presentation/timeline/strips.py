@@ -3,7 +3,8 @@
 from math import ceil
 from typing import NamedTuple
 
-from batchlab.core.presentation.drawing import Drawing, colour_of
+from batchlab.core.presentation.colours import Colours
+from batchlab.core.presentation.drawing import Drawing
 from batchlab.core.presentation.messages import BOUNDS
 from batchlab.core.presentation.timeline.samples import Sample
 from batchlab.core.presentation.timeline.slots import Band
@@ -75,12 +76,14 @@ def stacked(waits: list[Wait]) -> list[int]:
     return levels
 
 
-def draw_waits(drawing: Drawing, waits: list[Wait], levels: int, band: Band) -> None:
+def draw_waits(
+    drawing: Drawing, waits: list[Wait], levels: int, band: Band, colours: Colours
+) -> None:
     pitch = (band[1] - band[0]) / max(levels, 4)
     for wait, level in zip(waits, stacked(waits), strict=True):
         bottom = round(band[0] + level * pitch, 2)
         box = (wait.start, wait.end, bottom, round(bottom + 0.75 * pitch, 2))
-        drawing.box("waits", *box, colour=colour_of(wait.request))
+        drawing.box("waits", *box, colour=colours[wait.request])
         drawing.spot(*box, request=wait.request)
 
 
@@ -98,10 +101,10 @@ def draw_queue_length(
     _draw_bars(drawing, "queue", list(zip(edges, edges[1:], lengths, strict=False)), band, longest)
 
 
-def draw_arrivals(drawing: Drawing, track: Timeline, window: Window) -> None:
+def draw_arrivals(drawing: Drawing, track: Timeline, window: Window, colours: Colours) -> None:
     seen = [(at, r) for r, at in track.arrival.items() if window.start <= at <= window.end]
     if len(seen) > MOST_ARRIVAL_MARKS:
         width = (window.end - window.start) / MOST_ARRIVAL_MARKS
         seen = list({round(at / width): (at, request) for at, request in seen}.values())
     for at, request in seen:
-        drawing.add("arrivals", x=at, y=ARRIVALS_Y, colour=colour_of(request), request=request)
+        drawing.add("arrivals", x=at, y=ARRIVALS_Y, colour=colours[request], request=request)

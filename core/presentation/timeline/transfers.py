@@ -5,7 +5,8 @@ from itertools import compress, count
 from typing import NamedTuple
 
 from batchlab.core.inputs.traffic import NS_PER_MS
-from batchlab.core.presentation.drawing import Drawing, colour_of
+from batchlab.core.presentation.colours import Colours
+from batchlab.core.presentation.drawing import Drawing
 from batchlab.core.presentation.timeline.bands import Area
 from batchlab.core.presentation.timeline.slots import Band, middle_of
 from batchlab.core.presentation.timeline.track import FleetTrack, Timeline, Track, Window
@@ -56,10 +57,12 @@ def _stays_of(track: Track, requests: Collection[int]) -> dict[int, list[Stay]]:
     return found
 
 
-def draw_crossings(drawing: Drawing, crossings: list[Crossing], window: Window) -> None:
+def draw_crossings(
+    drawing: Drawing, crossings: list[Crossing], window: Window, colours: Colours
+) -> None:
     bend = 0.015 * (window.end - window.start)
     for request, _, left, source, right, target in crossings:
         drawing.add(
             "transfers", x0=left, y0=middle_of(source), x1=right, y1=middle_of(target),
-            cx0=round(left + bend, 3), cx1=round(right - bend, 3), colour=colour_of(request),
+            cx0=round(left + bend, 3), cx1=round(right - bend, 3), colour=colours[request],
         )  # fmt: skip

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain
 
 from batchlab.core import words
-from batchlab.core.presentation.drawing import colour_of
+from batchlab.core.presentation.colours import Colours
 from batchlab.core.presentation.messages import (
     BarPiece,
     Block,
@@ -47,11 +47,11 @@ def chosen_step(run: Run, asked: int | None) -> int:
     return max(early, key=lambda s: (s.prefills > 0, s.decodes, s.prefills)).step
 
 
-def chip(run: Served, request: int) -> Chip:
-    return {"name": run.traffic.name(request), "colour": colour_of(request)}
+def chip(run: Served, request: int, colours: Colours) -> Chip:
+    return {"name": run.traffic.name(request), "colour": colours[request]}
 
 
-def batch_picture(run: Run, asked: int | None) -> Picture:
+def batch_picture(run: Run, asked: int | None, colours: Colours) -> Picture:
     """For the lesson: no token ids, so that it needs no NumPy and runs in an exported page."""
     whose = f" of replica {run.index}" * (run.scenario.replicas > 1)
     if not run.steps:
@@ -63,14 +63,14 @@ def batch_picture(run: Run, asked: int | None) -> Picture:
         "headline": f"Step {step.index:,}{whose} packs {words.counted(tokens, 'token')} of "
         f"{words.counted(requests, 'request')} into one flat batch.",
         "step": {"index": step.index, "last": run.steps - 1},
-        "shapes": shapes(run, step),
-        "pool": pool(run, step),
+        "shapes": shapes(run, step, colours),
+        "pool": pool(run, step, colours),
     }
 
 
-def flat_picture(run: Run, asked: int | None) -> Picture:
+def flat_picture(run: Run, asked: int | None, colours: Colours) -> Picture:
     """The same without the pool, and with a box for each token if they are few."""
-    picture = batch_picture(run, asked)
+    picture = batch_picture(run, asked, colours)
     if "pool" not in picture:
         return picture
     del picture["pool"]
@@ -93,7 +93,7 @@ def flat_picture(run: Run, asked: int | None) -> Picture:
     return {**picture, "bars": to_one_scale(groups)}
 
 
-def shapes(run: Run, step: StepRecord) -> Shapes:
+def shapes(run: Run, step: StepRecord, colours: Colours) -> Shapes:
     """The same tokens twice, to one scale: end to end, and a padded row for each request."""
     seats, tokens = [s for s in step.seats if s.state != "stalled"], step.load.tokens
     longest = max(seat.new for seat in seats)
@@ -101,7 +101,12 @@ def shapes(run: Run, step: StepRecord) -> Shapes:
     rectangle = f"{len(seats):,} × {longest:,} = {words.counted(cells, 'cell')}"
     rectangle += f", {words.percent(waste)} of them padding" if waste else " too"
     rows: list[ShapeRow] = [
-        {**chip(run, s.request), "new": s.new, "padding": longest - s.new, "rest": tokens - longest}
+        {
+            **chip(run, s.request, colours),
+            "new": s.new,
+            "padding": longest - s.new,
+            "rest": tokens - longest,
+        }
         for s in seats
     ]
     return {
@@ -129,13 +134,13 @@ def tables_of(run: Run, step: StepRecord) -> Tables:
     }
 
 
-def pool(run: Run, step: StepRecord) -> PoolPicture:
+def pool(run: Run, step: StepRecord, colours: Colours) -> PoolPicture:
     total, size, tables = run.scenario.kv_blocks, run.scenario.block_size, tables_of(run, step)
     owners: dict[int, Block] = {}
     for seat in step.seats:
         for position, block in enumerate(tables[seat.request][:MOST_BLOCKS_SHOWN]):
             if block < MOST_BLOCKS_SHOWN:
-                owners.setdefault(block, _block(run, seat, block, position * size))
+                owners.setdefault(block, _block(run, seat, block, position * size, colours))
     lent = run.lent_tables(step)
     for request, table in lent.items():
         name = run.traffic.name(request)
@@ -176,12 +181,12 @@ def _mark_the_cache(run: Run, state: PoolState, blocks: dict[int, Block]) -> Non
         blocks[block]["cache"] = f"{blocks[block].get('cache', '')} evicted".strip()
 
 
-def _block(run: Run, seat: Seat, block: int, first_token: int) -> Block:
+def _block(run: Run, seat: Seat, block: int, first_token: int, colours: Colours) -> Block:
     size, name = run.scenario.block_size, run.traffic.name(seat.request)
     filled = max(0, min(size, round(run.tokens_held(seat.cached + seat.new)) - first_token))
     return {
         "tip": f"Block {block}\nHeld by {name}\nTokens in it: {filled:,} of {size:,}",
         "name": name,
-        "colour": colour_of(seat.request),
+        "colour": colours[seat.request],
         "filled": round(filled / size, 2),
     }

@@ -67,7 +67,7 @@ def timelines(
     many = max(comparison.a.completed, comparison.b.completed) > long_runs.FEW_REQUESTS
     if many:
         charts |= kept(long_runs.distribution_charts, comparison)
-    headline = headline_about(exhibit.headline, sides)
+    headline = headline_about(exhibit.headline, sides, tracks[0].in_steps)
     picture: Picture = {
         "headline": headline.text,
         "price": headline.price,

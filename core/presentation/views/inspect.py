@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
+from batchlab.core.presentation.colours import Colours, colours_of
 from batchlab.core.presentation.last_run import kept
 from batchlab.core.presentation.messages import (
     Arithmetic,
@@ -50,13 +51,14 @@ class Executed(NamedTuple):
 NOT_YET = Executed((), json.dumps({"outputs": {"rows": [], "caption": "Still running…"}}))
 
 
-def execution_of(run: Served, sampler: str) -> Executed:
+def execution_of(comparison: Comparison, side: int, sampler: str) -> Executed:
     try:
         from batchlab.core.presentation.views.outputs import executed  # Only this needs NumPy.
     except ModuleNotFoundError:
         why = "An exported file has token ids only until a control is moved."
         return Executed((), json.dumps({"unexecuted": why}))
-    token_ids, shown = executed(run, sampler == "faulty")
+    run, colours = comparison.sides[side].run, colours_of(comparison.sides)
+    token_ids, shown = executed(run, sampler == "faulty", colours)
     return Executed(tuple(map(bytes, token_ids)), json.dumps({"outputs": None, **shown}))
 
 
@@ -75,7 +77,7 @@ def inside(comparison: Comparison, settings: Settings, executed: Executed | None
         )
         return {**of_fleet, "headline": f"With {side.phrase}, {why}.", "nothing": True}
     step = run.step(batch.chosen_step(run, settings.step))
-    token_ids, shown = executed or kept(execution_of, side.run, settings.sampler)
+    token_ids, shown = executed or kept(execution_of, comparison, settings.side, settings.sampler)
     outputs: Picture = json.loads(shown)
     explanation, track = run.explain(step.index), kept(_track_of, side, run.index)
     lanes = Lanes(
@@ -83,6 +85,7 @@ def inside(comparison: Comparison, settings: Settings, executed: Executed | None
         _around(step.index, track),
         with_strips=True,
         prefixes=kept(prefixes_of, comparison),
+        colours=colours_of(comparison.sides),
     )
     lane = lanes.draw(track, marked_step=step.index)
     bound = f"{bound_of(run.timing, step.load, step.drafts)}-bound"
@@ -106,9 +109,9 @@ def inside(comparison: Comparison, settings: Settings, executed: Executed | None
         "decisions": Decisions(run, step, explanation, side.run).sentences(),
         "listing": listing(run.scheduler, explanation.calls),
         "arithmetic": _arithmetic(run, step),
-        "ragged": _ragged(run, step, token_ids),
-        "shapes": batch.shapes(run, step),
-        "pool": batch.pool(run, step),
+        "ragged": _ragged(run, step, token_ids, lanes.colours),
+        "shapes": batch.shapes(run, step, lanes.colours),
+        "pool": batch.pool(run, step, lanes.colours),
     }
 
 
@@ -188,7 +191,7 @@ def _abridged(numbers: Sequence[int], head: int = 4, tail: int = 2) -> list[str]
     return [*map(str, numbers[:head]), "…", *(str(numbers[place]) for place in range(-tail, 0))]
 
 
-def _ragged(run: Run, step: StepRecord, token_ids: Sequence[bytes]) -> Ragged:
+def _ragged(run: Run, step: StepRecord, token_ids: Sequence[bytes], colours: Colours) -> Ragged:
     seats, tables = step.scheduled[: batch.MOST_REQUESTS_SHOWN], batch.tables_of(run, step)
     groups: list[RaggedGroup] = []
     for seat, end in zip(seats, accumulate(seat.new for seat in seats), strict=True):
@@ -201,7 +204,7 @@ def _ragged(run: Run, step: StepRecord, token_ids: Sequence[bytes]) -> Ragged:
         fates += ["rejected"] * (seat.drafts - seat.accepted)
         ids = [TokenId(text=text, draft=fate) for text, fate in zip(texts, fates, strict=True)]
         bounds, table = [end] if groups else [0, end], _abridged(tables[seat.request], head=12)
-        chip = batch.chip(run, seat.request)
+        chip = batch.chip(run, seat.request, colours)
         groups.append(
             {**chip, "ids": ids, "positions": positions, "bounds": bounds, "table": table}
         )

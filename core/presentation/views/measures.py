@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
-from batchlab.core.presentation.charts.chart import Chart, linear, time_tick, times_scale
+from batchlab.core.presentation.charts.chart import Chart, linear_times, times_scale
 from batchlab.core.presentation.drawing import plain
 from batchlab.core.presentation.messages import BarGroup, Picture
 from batchlab.core.presentation.views.bars import piece, row, to_one_scale
@@ -32,10 +32,10 @@ def goodput_picture(side: Side, with_example: bool) -> Picture:
     good, shown = sum(dot.is_good for dot in dots), dots[:: -(-len(dots) // MOST_DOTS)]
     ttfts = [scenario.ttft_target, *(dot.ttft for dot in dots)]
     tpots = [1.1 * scenario.tpot_target, *(dot.tpot for dot in dots)]
-    x = linear("TTFT", ttfts, words.duration, time_tick)
+    x = linear_times("TTFT", ttfts)
     chart = Chart(
         x if with_example else times_scale("TTFT", ttfts),
-        linear("TPOT", tpots, words.duration, time_tick),
+        linear_times("TPOT", tpots),
     )
     for dot in shown:
         times = f"TTFT {words.duration(dot.ttft)}\nTPOT {words.duration(dot.tpot)}"

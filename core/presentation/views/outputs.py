@@ -6,6 +6,7 @@ This is the only picture that needs NumPy.
 from batchlab.core import words
 from batchlab.core.execution import EXECUTABLE_SIZE, Execution, can_execute, execute
 from batchlab.core.execution.runner import outputs_alone
+from batchlab.core.presentation.colours import Colours
 from batchlab.core.presentation.messages import OutputRow, Outputs, Picture, TokenPair
 from batchlab.core.presentation.views.batch import chip
 from batchlab.core.simulator.run import Served
@@ -15,7 +16,7 @@ MOST_TOKENS_SHOWN = 14
 TOKENS_BEFORE_A_DIFFERENCE = 3
 
 
-def executed(run: Served, faulty: bool) -> tuple[list[list[int]], Picture]:
+def executed(run: Served, faulty: bool, colours: Colours) -> tuple[list[list[int]], Picture]:
     """Each request's token ids, and the table of outputs. A large run has neither."""
     if not can_execute(run):
         why = (
@@ -24,10 +25,10 @@ def executed(run: Served, faulty: bool) -> tuple[list[list[int]], Picture]:
         return [], {"unexecuted": why}
     execution = execute(run, faulty_sampler=faulty)
     token_ids = [execution.token_ids_of(request) for request in range(len(run.traffic))]
-    return token_ids, {"outputs": _table(run, execution, faulty)}
+    return token_ids, {"outputs": _table(run, execution, faulty, colours)}
 
 
-def _table(run: Served, execution: Execution, faulty: bool) -> Outputs:
+def _table(run: Served, execution: Execution, faulty: bool, colours: Colours) -> Outputs:
     alone = outputs_alone(execution)
     served = [request for request, output in enumerate(alone) if output]
     wrong = [request for request in served if execution.outputs[request] != alone[request]]
@@ -52,10 +53,12 @@ def _table(run: Served, execution: Execution, faulty: bool) -> Outputs:
     else:
         caption = "Every request gets exactly the tokens that it gets alone."
     shown = sorted({*served[:LEAST_ROWS], *wrong})
-    return {"rows": [_row(run, execution, r, alone[r]) for r in shown], "caption": caption}
+    return {"rows": [_row(run, execution, r, alone[r], colours) for r in shown], "caption": caption}
 
 
-def _row(run: Served, execution: Execution, request: int, alone: list[int]) -> OutputRow:
+def _row(
+    run: Served, execution: Execution, request: int, alone: list[int], colours: Colours
+) -> OutputRow:
     """Some of one request's tokens, chosen so that the first that differs is among them."""
     pairs = [
         TokenPair(batched=one, alone=other, differs=one != other)
@@ -64,7 +67,7 @@ def _row(run: Served, execution: Execution, request: int, alone: list[int]) -> O
     first = next((place for place, pair in enumerate(pairs) if pair["differs"]), None)
     start = first - TOKENS_BEFORE_A_DIFFERENCE if first and first >= MOST_TOKENS_SHOWN else 0
     return {
-        **chip(run, request),
+        **chip(run, request, colours),
         "settings": execution.sampling[request].label,
         "broken": first is not None,
         "verdict": "the same" if first is None else f"wrong from token {first + 1}",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from batchlab.core import words
 from batchlab.core.inputs.traffic import NS_PER_MS
-from batchlab.core.presentation.drawing import colour_of
+from batchlab.core.presentation.colours import Colours, colours_of
 from batchlab.core.presentation.messages import BarPiece, Picture
 from batchlab.core.presentation.views.bars import piece, row, to_one_scale
 from batchlab.core.presentation.views.batch import MOST_REQUESTS_SHOWN, tables_of
@@ -32,7 +32,10 @@ def pools(sides: Sides) -> tuple[Picture, list[int | None]]:
         if step and len(step.seats) > MOST_REQUESTS_SHOWN:
             return {}, [None, None]
         size, total = run.scenario.block_size, run.scenario.kv_blocks
-        held, parts = step.blocks if step else 0, [*_pieces(run, step)] if step else []
+        held, parts = (
+            step.blocks if step else 0,
+            [*_pieces(run, step, colours_of(sides))] if step else [],
+        )
         free = piece("free", (total - held) * size * (total < ROOMY * held), "free")
         empty = sum(part["size"] for part in parts if part["look"] == "unused") / (held * size or 1)
         told = f"{words.percent(empty)} wasted" if free["size"] or held == total else ""
@@ -42,7 +45,7 @@ def pools(sides: Sides) -> tuple[Picture, list[int | None]]:
     return {"bars": to_one_scale({title: rows})}, marked
 
 
-def _pieces(run: Run, step: StepRecord) -> Iterator[BarPiece]:
+def _pieces(run: Run, step: StepRecord, colours: Colours) -> Iterator[BarPiece]:
     """In tokens. The shared blocks come first, and then what each request holds alone."""
     size, tables = run.scenario.block_size, tables_of(run, step)
     holders = Counter(block for table in tables.values() for block in table)
@@ -50,7 +53,7 @@ def _pieces(run: Run, step: StepRecord) -> Iterator[BarPiece]:
     yield piece("shared", size * sum(n > 1 for n in holders.values()), "shared")
     for seat in sorted(step.seats):
         name, common = run.traffic.name(seat.request), size * shared[seat.request]
-        colour = colour_of(seat.request)
+        colour = colours[seat.request]
         filled = round(run.tokens_held(seat.cached + seat.new)) - common
         copied = max(0, min(run.scenario.shared_prefix - common, filled))
         yield piece("copy", copied, f"{name}'s copy")

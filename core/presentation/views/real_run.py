@@ -7,7 +7,7 @@ from batchlab.core import words
 from batchlab.core.inputs.limits import Limits
 from batchlab.core.inputs.options import OPTIONS, TIMING_CONSTANTS
 from batchlab.core.inputs.traffic import NS_PER_MS
-from batchlab.core.presentation.charts.chart import SERIES, Chart, Scale, linear, time_tick
+from batchlab.core.presentation.charts.chart import SERIES, Chart, Scale, linear, linear_times
 from batchlab.core.presentation.messages import Changes, ChartPlot, Fitted, Picture, TextTable
 from batchlab.core.presentation.views.real_loads import over_loads
 from batchlab.core.results.fit import fit
@@ -58,7 +58,7 @@ def real_run(run: Served, notes: Sequence[str], limits: Limits) -> Picture:
         lives(run.first_token_ns, run.finish_ns),
         errors_of(run),
     )
-    x = linear("Time", (last for *_, last in real + ours), words.duration, time_tick)
+    x = linear_times("Time", (last for *_, last in real + ours))
     rows = zip(FIGURE_NAMES, errors.measured, errors.simulated, strict=True)
     return {
         **about,
