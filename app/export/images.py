@@ -106,7 +106,7 @@ def _slide(page: "Page", kind: str) -> bytes:
     if slide := page.evaluate(_SLIDE, kind):
         return base64.b64decode(slide.partition(",")[2])
     if kind == "svg":
-        raise InputError("This figure has no timeline or chart to write as SVG. Try .png.")
+        raise InputError("This view has no picture to write as SVG. Try .png.")
     return page.locator(".view").screenshot(animations="disabled")
 
 

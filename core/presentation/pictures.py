@@ -61,9 +61,8 @@ def execute(scenario: Scenario, side: int, sampler: str, limits: Limits) -> Exec
 
 def _with_footnotes(picture: Picture, comparison: Comparison, is_swept: bool = False) -> str:
     scenario, sides = comparison.scenario, comparison.sides
-    picture["setting"] = footnotes.setting(
-        scenario, with_pool=footnotes.pool_matters(sides, is_swept)
-    )
+    with_pool = footnotes.pool_matters(sides, with_any_slots=is_swept)
+    picture["setting"] = footnotes.setting(scenario, with_pool=with_pool)
     picture["engine"] = ENGINES[sides[1].scenario.engine].summary
     picture["warnings"] = footnotes.notes(sides)
     picture["notes"] = [*caveats(scenario), *picture.get("notes", [])]

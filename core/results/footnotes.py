@@ -39,9 +39,10 @@ def pool_matters(sides: Sides, with_any_slots: bool = False) -> bool:
     if len({side.scenario.kv_blocks for side in sides}) > 1:
         return True
     for run in (run for side in sides for run in side.run.replicas):
-        slots, requests = run.scenario.slots, len(run.traffic)
-        at_once = requests if with_any_slots or run.prefill_replicas else min(slots, requests)
-        if run.caches or 2 * at_once * run.most_held_possible >= slots * run.scenario.kv_blocks:
+        most = run.most_held_possible
+        if with_any_slots or run.prefill_replicas:  # Then all the requests may hold blocks at once.
+            most *= -(-len(run.traffic) // run.scenario.slots)
+        if run.caches or 2 * most >= run.scenario.kv_blocks:
             return True
     return False
 

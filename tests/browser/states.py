@@ -119,7 +119,7 @@ STATES = {
         ),
         State(
             "preset=tight-memory",
-            (click("[data-share]"), unless_shown(".part-boxes", click(".parts summary"))),
+            (click("[data-share]"), unless_shown(".part-boxes", click(".share-parts summary"))),
         ),
         State("", (send_unknown_columns, click(".notices [data-columns]"))),
         State("", (send_a_real_run, MORE)),

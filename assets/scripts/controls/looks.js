@@ -2,7 +2,6 @@
 import { fill, on } from "../bind.js";
 import { namesIn } from "../connection/client.js";
 import { placeLabels } from "../figure/labels.js";
-import { prefersStillness } from "../playback/player.js";
 
 const MOST_ROOMY_ROWS = 6;
 
@@ -57,7 +56,7 @@ export function wireLooks(app) {
   app.addEventListener("layout", () => {
     wireLabels(app);
     revealQuestion(app.main);
-    if (client.wanted.play === "1" && app.player && !prefersStillness()) playOnceSeen(app.player);
+    if (client.wanted.play === "1") app.player?.playOnceSeen();
   });
 }
 
@@ -79,19 +78,4 @@ function wireLabels({ main, player }) {
     };
     stage.addEventListener("placed", relabel);
   }
-}
-
-/** @param {import("../playback/player.js").Player} player */
-function playOnceSeen(player) {
-  const observer = new IntersectionObserver(
-    async (entries) => {
-      if (entries.at(-1).intersectionRatio < 0.4) return;
-      observer.disconnect();
-      await Promise.all(player.lanes.map(({ stage }) => stage.ready));
-      const isHeldBack = player.element.closest(".held-back");
-      if (player.element.isConnected && !player.isPlaying && !isHeldBack) player.toggle();
-    },
-    { threshold: 0.4 },
-  );
-  observer.observe(player.element);
 }

@@ -1,7 +1,8 @@
 // Names, token dots and step lines are drawn only while a timeline has room for them.
 
 /** @typedef {Record<string, any[]>} Columns */
-/** @typedef {{perX: number, perY: number, size: number, font: string}} Scale Pixels a unit, and the type */
+/** @typedef {{perX: number, perY: number, size: number, least: number, font: string}} Scale
+ * Pixels a unit, and the type, with the least size that may be used */
 
 /** @param {string} source @param {any} picture @param {Scale} scale @returns {Columns | undefined} */
 export function thatFit(source, picture, scale) {
@@ -16,6 +17,18 @@ export function thatFit(source, picture, scale) {
   if (source !== "step_lines") return columns;
   const stepWidth = ((columns.x.at(-1) - columns.x[0]) / columns.x.length) * scale.perX;
   return stepWidth > 4 ? columns : undefined;
+}
+
+/** Of two names on a timeline's side that would overprint, the later gives way.
+ * @param {[number, string][]} ticks @param {Scale} scale */
+export function ticksThatFit(ticks, { perY, size }) {
+  const reach = (name) => size * (name.includes("\n") ? 1.05 : 0.45);
+  const kept = [];
+  for (const [at, name] of ticks) {
+    const isClear = ([other, text]) => Math.abs(at - other) * perY >= reach(name) + reach(text);
+    if (kept.every(isClear)) kept.push([at, name]);
+  }
+  return kept;
 }
 
 /** @param {any} picture @param {Scale} scale */
@@ -35,10 +48,11 @@ export function dotSize({ step_length, dots_in_a_step }, { perX, size }) {
 }
 
 /** @param {Columns} columns @param {Scale} scale */
-function namesThatFit(columns, { perX, perY, size }) {
-  const sizes = columns.height.map((height) =>
-    Math.min(Math.round(1.2 * size), Math.round(1.05 * height * perY)),
-  );
+function namesThatFit(columns, { perX, perY, size, least }) {
+  const sizes = columns.height.map((height) => {
+    const fitting = Math.min(Math.round(1.2 * size), Math.round(1.05 * height * perY));
+    return fitting >= 0.8 * least && fitting >= 9 ? Math.max(least, fitting) : 0; // Capitals are low.
+  });
   const text = columns.text.map((name, row) => {
     const letters = [...name];
     const room = Math.floor((columns.room[row] * perX - 3) / (0.65 * sizes[row]));
@@ -46,12 +60,12 @@ function namesThatFit(columns, { perX, perY, size }) {
     // The start of a word still tells who it is, but the start of a number would mislead.
     return room < 2 || /^\d+$/.test(name) ? "" : `${letters.slice(0, room - 1).join("")}…`;
   });
-  return thoseLegible(columns, text, sizes);
+  return thoseLegible(columns, text, sizes, least);
 }
 
 /** "P2 hit", or else "P2", or else "2". A hit's prefill is short, so that may stick out of it.
  * @param {Columns} columns @param {Scale} scale */
-function tagsThatFit(columns, { perX, perY, size }) {
+function tagsThatFit(columns, { perX, perY, size, least }) {
   const sizes = columns.height.map((height) => Math.floor(Math.min(size, height * perY - 2)));
   const text = columns.text.map((tag, row) => {
     const [name] = tag.split(" ");
@@ -59,12 +73,12 @@ function tagsThatFit(columns, { perX, perY, size }) {
     const number = fits(name, columns.bar) && name.slice(1);
     return [tag, name].find((each) => fits(each, columns.room)) ?? number;
   });
-  return thoseLegible(columns, text, sizes);
+  return thoseLegible(columns, text, sizes, least);
 }
 
-/** @param {Columns} columns @param {(string | false)[]} text @param {number[]} sizes */
-function thoseLegible(columns, text, sizes) {
-  const fits = (_, row) => sizes[row] >= 9 && text[row];
+/** @param {Columns} columns @param {(string | false)[]} text @param {number[]} sizes @param {number} least */
+function thoseLegible(columns, text, sizes, least) {
+  const fits = (_, row) => sizes[row] >= least && text[row];
   const sized = { ...columns, text, size: sizes.map((px) => `${px}px`) };
   return Object.fromEntries(Object.entries(sized).map(([key, cells]) => [key, cells.filter(fits)]));
 }

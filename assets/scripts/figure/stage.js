@@ -1,5 +1,5 @@
 // One figure in the page: it fits a picture to its host and the theme, and knows what lies where.
-import { dotSize, thatFit } from "./fitting.js";
+import { dotSize, thatFit, ticksThatFit } from "./fitting.js";
 import { widthIn } from "./measure.js";
 import { Plot } from "./plot.js";
 
@@ -98,6 +98,7 @@ export class Stage extends EventTarget {
     const style = getComputedStyle(this.overlay);
     return {
       size: parseFloat(style.fontSize),
+      least: parseFloat(style.getPropertyValue("--least-type")),
       font: style.fontFamily,
       width: this.host.clientWidth,
       height: this.host.clientHeight,
@@ -133,7 +134,8 @@ export class Stage extends EventTarget {
     const [[x0, x1], [y0, y1]] = [this.picture.x.range, this.#heights];
     const width = this.#measured.width - border["left-border"] - border["right-border"];
     const height = this.#measured.height - border["top-border"] - (has.x ? 1.7 * size : 0);
-    return { perX: width / (x1 - x0), perY: height / (y1 - y0), size, font: this.#measured.font };
+    const { least, font } = this.#measured;
+    return { perX: width / (x1 - x0), perY: height / (y1 - y0), size, least, font };
   }
 
   draw() {
@@ -149,8 +151,11 @@ export class Stage extends EventTarget {
     const sizes = { ...borders, ...marks, font: scale.font, size: `${size}px` };
     if (this.#sizes !== JSON.stringify(sizes)) this.#plot.setRoles((role) => sizes[role]);
     this.#sizes = JSON.stringify(sizes);
-    const ticks = picture.y.ticks.map(([at, name]) => [at, picture.fleet ? wrapped(name) : name]);
-    const axes = { ...picture, y: { ...picture.y, ticks, range: this.#heights } };
+    const axes = { ...picture, y: { ...picture.y, range: this.#heights } };
+    for (const name of picture.peaks ? ["y", "peaks"] : []) {
+      const ticks = picture[name].ticks.map(([at, text]) => [at, wrapped(text)]);
+      axes[name] = { ...axes[name], ticks: ticksThatFit(ticks, scale) };
+    }
     for (const name of ["x", "y", "peaks"].filter((axis) => picture[axis]))
       this.#plot.setAxis(name, axes[name], has[name]);
     const isCutOff = (columns) => columns?.top?.every((top) => top <= this.#heights[0]);

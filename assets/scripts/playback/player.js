@@ -4,7 +4,10 @@ import { isInSight, setText } from "../bind.js";
 import { Curtain } from "./curtain.js";
 import { followersIn } from "./followers.js";
 
-export const prefersStillness = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+const SHARE_IN_VIEW = 0.7; // Of the player, or of the screen if that is smaller.
+const EVERY_TWENTIETH = Array.from({ length: 21 }, (_, index) => index / 20);
+
+const prefersStillness = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 /** The time at a place on the axis. @param {number[][]} clock @param {number} at */
 function timeAt(clock, at) {
@@ -23,6 +26,7 @@ export class Player {
   #followers;
   #nudging = Promise.resolve();
   #frame = null;
+  #watcher = null; // It starts a replay that waits to be seen.
   #switched = null; // Where the last change of unit took the playhead, so that it can go back.
   at = 0;
 
@@ -94,7 +98,26 @@ export class Player {
     lane.show(this.moment);
   }
 
+  /** On a phone the picture may lie below the text, and would be over before anyone got there.
+   * Whoever plays or seeks meanwhile has taken over. */
+  playOnceSeen() {
+    this.#watcher?.disconnect();
+    if (prefersStillness()) return;
+    const onScroll = async (entries) => {
+      const { intersectionRect: seen, boundingClientRect: whole } = entries.at(-1);
+      const most = Math.min(whole.height, innerHeight, screen.availHeight);
+      if (seen.height <= SHARE_IN_VIEW * most) return;
+      this.#watcher.disconnect();
+      await Promise.all(this.lanes.map(({ stage }) => stage.ready));
+      const isHeldBack = this.element.closest(".held-back");
+      if (this.element.isConnected && !this.isPlaying && !isHeldBack) this.toggle();
+    };
+    this.#watcher = new IntersectionObserver(onScroll, { threshold: EVERY_TWENTIETH });
+    this.#watcher.observe(this.element);
+  }
+
   async toggle() {
+    this.#watcher?.disconnect();
     if (!this.#frame) await this.#app.completed();
     if (this.#frame) return this.pause();
     if (this.isFinished || this.at === this.#playback.opens_at) this.#move(this.#playback.start);
@@ -112,6 +135,7 @@ export class Player {
   }
 
   pause() {
+    this.#watcher?.disconnect();
     if (!this.#frame) return;
     cancelAnimationFrame(this.#frame);
     const { at } = this.moment;

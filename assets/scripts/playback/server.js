@@ -41,8 +41,10 @@ export class Server {
     this.cast = cast;
     layer.replaceChildren();
     if (!cast) return;
-    this.em = Math.min(1.2 * stage.scale.size, Math.max(9, 0.95 * rows[0].height));
-    this.chipSize = Math.min(1.7 * this.em, Math.max(this.em, rows[0].height));
+    const { size, least } = stage.scale;
+    const isCramped = layer.classList.toggle("cramped", rows[0].height < least - 3);
+    this.em = Math.min(1.2 * size, Math.max(least, 0.95 * rows[0].height));
+    this.chipSize = Math.min(1.7 * this.em, Math.max(isCramped ? 6 : this.em, rows[0].height));
     this.queueYs = cast.scripts[this.side].queues.map(rowAt).map(middle);
     const { fleet } = stage.picture;
     this.router = fleet && Object.assign(addTo(layer, "router"), { textContent: "router" });
@@ -59,7 +61,7 @@ export class Server {
     });
     this.#chips = cast.actors.map(({ name, colour }, request) => {
       const element = Object.assign(addTo(layer, "chip"), { textContent: name });
-      const wanted = widthIn(name, `bold ${this.font}`) + 0.6 * this.em;
+      const wanted = widthIn(isCramped ? "" : name, `bold ${this.font}`) + 0.6 * this.em;
       const width = Math.min(6 * this.em, Math.max(this.chipSize, wanted));
       Object.assign(element.dataset, { colour, actor: request });
       element.style.width = `${width}px`;

@@ -1,9 +1,10 @@
-// Files that Python writes, and charts as SVG.
+// Files that Python writes, and slides.
 import { on } from "../bind.js";
-import { slideSvg } from "./slide.js";
+import { slidePng, slideSvg } from "./slide.js";
+import { subjectsOf } from "./subjects.js";
 
 /** @param {Blob} blob @param {string} name */
-export function saveFile(blob, name) {
+function saveFile(blob, name) {
   const link = Object.assign(document.createElement("a"), {
     href: URL.createObjectURL(blob),
     download: name,
@@ -12,11 +13,18 @@ export function saveFile(blob, name) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
 
+/** @param {import("../app.js").App} app @param {import("./subjects.js").Subject} subject
+ * @param {"svg" | "png"} kind */
+export async function saveSlide(app, subject, kind) {
+  saveFile(await { svg: slideSvg, png: slidePng }[kind](app, subject), `${subject.file}.${kind}`);
+}
+
 /** @param {import("../app.js").App} app */
 export function wireDownloads(app) {
-  on(app.root, "click", "[data-save-chart]", async ({ dataset: { saveChart: name } }) =>
-    saveFile(await slideSvg(app, name), `${name}.svg`),
-  );
+  on(app.root, "click", "[data-save-chart]", ({ dataset: { saveChart: name } }) => {
+    const alone = subjectsOf(app).findLast(({ charts }) => charts[0] === app.stages.get(name));
+    saveSlide(app, alone, "svg");
+  });
   on(app.root, "click", "[data-download]", async (button) => {
     const { download: what, file, changes = "{}" } = button.dataset;
     button.ariaBusy = "true";

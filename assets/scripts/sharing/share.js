@@ -1,9 +1,9 @@
 // The Share dialog.
 import { addressOf, without } from "../connection/address.js";
 import { fill, on } from "../bind.js";
-import { saveFile } from "./download.js";
+import { saveSlide } from "./download.js";
 import { Parts } from "./parts.js";
-import { lanesOnShow, slidePng, slideSvg } from "./slide.js";
+import { subjectsOf } from "./subjects.js";
 
 const FINE_CODE = 600; // The code of a longer link is too fine to scan from a seat.
 
@@ -15,7 +15,7 @@ export function wireShare(app) {
   const dialog = app.root.querySelector("dialog.share");
   const find = (selector) => dialog.querySelector(selector);
 
-  const parts = new Parts(find(".parts"), showAddress);
+  const parts = new Parts(find(".share-parts"), showAddress);
 
   /** @param {string} link @returns {URL} The same, for a frame with the chosen parts. */
   function embeddedAt(link) {
@@ -35,6 +35,7 @@ export function wireShare(app) {
     find("#share-link").value = link;
     find("#share-snippet").value = snippet.innerHTML;
     const address = embedded.host + embedded.pathname.replace(/\/$/, "");
+    const subjects = subjectsOf(app).map(({ title }) => ({ key: title }));
     fill(find(".share-body"), {
       qr,
       is_fine: link.length > FINE_CODE,
@@ -46,7 +47,10 @@ export function wireShare(app) {
         app.state.own.some(
           ({ option, name }) => option === "model" && app.state.values.model === name,
         ),
-      timelines: lanesOnShow(app).length,
+      subjects,
+      has_subject: subjects.length > 0,
+      has_subjects: subjects.length > 1,
+      is_held_back: !subjects.length && app.main.querySelector(".held-back"),
       has_parts: app.player && app.view !== "lab",
       is_lab: app.view === "lab",
     });
@@ -64,6 +68,7 @@ export function wireShare(app) {
 
   on(app.root, "click", "[data-share]", () => {
     find("[data-share-status]").textContent = "";
+    find("#share-subject").selectedIndex = 0;
     parts.reset(app.client.wanted);
     showAddress();
     dialog.showModal();
@@ -81,7 +86,8 @@ export function wireShare(app) {
   });
   on(dialog, "click", "[data-slide]", async ({ dataset: { slide } }) => {
     await app.settled();
-    saveFile(await { svg: slideSvg, png: slidePng }[slide](app), `timelines.${slide}`);
+    const chosen = subjectsOf(app).find(({ title }) => title === find("#share-subject").value);
+    if (chosen) saveSlide(app, chosen, slide);
   });
   dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
 }

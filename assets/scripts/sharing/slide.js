@@ -1,105 +1,66 @@
-// What is on show as one image for slides: the timelines, or charts.
+// A picture that is on show, as one image for slides.
+import { isInSight } from "../bind.js";
 import { placeLabels } from "../figure/labels.js";
-import { addTo, widthIn } from "../figure/measure.js";
+import { addTo } from "../figure/measure.js";
 import { Stage } from "../figure/stage.js";
 import { Curtain } from "../playback/curtain.js";
-import { drawIn, trace } from "./tracing.js";
+import { Sheet } from "./sheet.js";
+import { subjectsOf, titleOf } from "./subjects.js";
+import { drawIn, inPlainColours, trace } from "./tracing.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [1280, 720, 32];
-const TABLE_WIDTH = 370;
-const FONT = "Helvetica, Arial, sans-serif";
-const LINE = 1.3; // Times the size of the type.
+const [TABLE_WIDTH, LOOP_WIDTH] = [370, 400];
+const [LEAST_TYPE, USUAL_TYPE, LARGEST_TYPE] = [14, 17, 22]; // For what is copied from HTML.
+const SHARE_ABOVE_A_PLOT = 0.42;
 
-/** @typedef {{text: string, size: number, bold?: boolean, colour?: string}} Paragraph */
+/** @typedef {import("./subjects.js").Subject} Subject */
 
-/** A scene may hide a part, or hold it back. @param {HTMLElement} element */
-const isShown = (element) =>
-  element.offsetParent && getComputedStyle(element).visibility === "visible";
-
-/** @param {import("../app.js").App} app */
-export const lanesOnShow = ({ player }) =>
-  player?.lanes.filter(({ stage }) => isShown(stage.host)) ?? [];
-
-/** The viewer may have a slightly wider font. @param {Paragraph} paragraph */
-const widthOf = ({ text, size, bold }) =>
-  1.03 * widthIn(text, `${bold ? "bold " : ""}${size}px ${FONT}`);
-
-/** SVG does not wrap text. @param {Paragraph} paragraph @param {number} width @returns {Paragraph[]} */
-function linesOf(paragraph, width) {
-  const lines = [];
-  for (const word of paragraph.text.split(/\s+/).filter(Boolean)) {
-    const text = `${lines.at(-1)} ${word}`;
-    if (lines.length && widthOf({ ...paragraph, text }) < width) lines.splice(-1, 1, text);
-    else lines.push(word);
-  }
-  return lines.map((text) => ({ ...paragraph, text }));
-}
-
-/** A blank slide, or a column of one, that is filled from the top and from the bottom. */
-class Sheet {
-  /** @param {Element} group @param {Element} swatches @param {number} width @param {number} top @param {number} bottom */
-  constructor(group, swatches, width, top, bottom) {
-    Object.assign(this, { group, swatches, width, top, bottom });
-  }
-
-  /** @param {number} x @param {number} width */
-  column(x, width) {
-    const group = drawIn(this.group, "g", { transform: `translate(${x} 0)` });
-    return new Sheet(group, this.swatches, width, this.top, this.bottom);
-  }
-
-  /** Takes a strip of this height. @param {number} height @param {boolean} atFoot */
-  take(height, atFoot = false) {
-    const y = atFoot ? this.bottom - height : this.top;
-    if (atFoot) this.bottom -= height;
-    else this.top += height;
-    return drawIn(this.group, "g", { transform: `translate(0 ${y})` });
-  }
-
-  /** @param {Paragraph[]} paragraphs @param {boolean} atFoot */
-  write(paragraphs, atFoot = false) {
-    const lines = paragraphs.flatMap((paragraph) => linesOf(paragraph, this.width));
-    for (const { text, size, bold, colour = "ink" } of atFoot ? lines.reverse() : lines) {
-      const look = { "font-size": size, "font-weight": bold ? 700 : 400, fill: `var(--${colour})` };
-      drawIn(this.take(LINE * size, atFoot), "text", { y: size, ...look }, text);
-    }
-  }
-
-  /** @param {{name: string, look: string}[]} entries */
-  key(entries) {
-    let [x, y] = [0, 0];
-    const key = drawIn(this.group, "g", { "font-size": 14 });
-    for (const { name, look } of entries) {
-      const width = 34 + widthOf({ text: name, size: 14 });
-      if (x + width > this.width) [x, y] = [0, y + 20];
-      const entry = drawIn(key, "g", { transform: `translate(${x} ${y})` });
-      if (look) entry.append(this.swatches.querySelector(`[data-look="${look}"]`).cloneNode(true));
-      drawIn(entry, "text", { x: look ? 22 : 0, y: 12 }, name);
-      x += width;
-    }
-    this.take(entries.length ? y + 22 : 0, true).append(key);
-  }
-}
-
-/** Lays something out off screen, at the slide's size. @param {import("../app.js").App} app
- * @param {string} classes @param {number} width @param {number} height */
-function offScreen({ root, main }, classes, width, height) {
-  const host = addTo(root, `off-screen ${classes}`);
+/** A place to lay something out as a wide screen would, even on a phone.
+ * @param {import("../app.js").App} app @param {number} width */
+function offScreen({ root, main }, width) {
+  const host = addTo(addTo(root, "off-screen"), "");
   host.dataset.strips = main.dataset.strips;
-  host.style.cssText = `width:${width}px;height:${height}px`;
+  host.style.width = `${width}px`;
   return host;
+}
+
+/** In empty copies of its ancestors, since its styles depend on them.
+ * @param {Element} element @param {Element} outermost @returns {Element} */
+function copyInContext(element, outermost) {
+  let copy = element.cloneNode(true);
+  for (let each = element; each !== outermost; each = each.parentNode) {
+    const parent = each.parentNode.cloneNode();
+    parent.style.display = "contents";
+    parent.append(copy);
+    copy = parent;
+  }
+  return copy;
+}
+
+/** Copies HTML, in the largest type at which it fits.
+ * @param {import("../app.js").App} app @param {Sheet} sheet @param {Element[]} blocks
+ * @param {number} room Its greatest height @param {number} type Its greatest size of type */
+function drawBlocks(app, sheet, blocks, room, type = USUAL_TYPE) {
+  const host = offScreen(app, sheet.width);
+  host.append(...blocks.map((block) => copyInContext(block, app.main)));
+  const fitting = () => Math.min(1, room / host.offsetHeight, sheet.width / host.scrollWidth);
+  for (let size = type; size >= LEAST_TYPE; size--) {
+    host.style.fontSize = `${size}px`;
+    if (fitting() === 1) break;
+  }
+  const place = sheet.take(fitting() * host.offsetHeight + 8);
+  const scaled = drawIn(place, "g", { transform: `scale(${fitting()})` });
+  trace(host, scaled, host.getBoundingClientRect());
+  host.parentNode.remove();
 }
 
 /** A canvas would export as pixels, so the figure is drawn again as SVG, with what lies over it.
  * @param {import("../app.js").App} app @param {Sheet} sheet @param {Stage} shown
  * @param {number} height @param {(stage: Stage) => void} [dress] */
 async function drawFigure(app, sheet, shown, height, dress) {
-  const host = offScreen(
-    app,
-    `figure ${shown.host.dataset.chart}`,
-    sheet.width,
-    Math.floor(height),
-  );
+  const host = offScreen(app, sheet.width);
+  host.className = `figure ${shown.host.dataset.chart}`;
+  host.style.height = `${Math.floor(height)}px`;
   const stage = new Stage(
     host,
     shown.figure.replace('"sizing_mode"', '"output_backend":"svg","sizing_mode"'),
@@ -114,56 +75,56 @@ async function drawFigure(app, sheet, shown, height, dress) {
     trace(layer, cut ? drawIn(place, "svg", cut) : place, host.getBoundingClientRect());
   }
   await stage.remove();
-  host.remove();
+  host.parentNode.remove();
 }
 
-/** @param {import("../app.js").App} app @param {Sheet} sheet */
-async function drawTimelines(app, sheet) {
+/** The entries for the strips that show. @param {import("../app.js").App} app */
+function keyOnShow({ main, picture }) {
+  const strips = { none: [""], telling: ["", "telling"] }[main.dataset.strips];
+  const hasKey = isInSight(main.querySelector(".legend, .inspect-top .key"));
+  return picture.key.filter(({ strip }) => hasKey && (strips?.includes(strip) ?? true));
+}
+
+/** @param {import("../app.js").App} app @param {Sheet} sheet @param {Stage[]} shown */
+async function drawTimelines(app, sheet, shown) {
   const { main, picture, player } = app;
   // The playhead is read for all lanes before any is drawn, since it may be moving.
   const { moment } = player;
-  const lanes = lanesOnShow(app).map(({ stage, side }) => {
-    const counts = [...main.querySelectorAll(`[data-counters=${side}] > div`)].filter(isShown);
-    const now = `at ${player.clock.textContent}: ${counts.map((each) => each.textContent).join(" · ")}`;
-    return { stage, side, about: moment.isFinished ? picture.sides[side].about : now };
-  });
   const table = main.querySelector(".picked .versus");
-  if (table && isShown(table)) {
-    const host = offScreen(app, "", TABLE_WIDTH, sheet.bottom - sheet.top);
-    host.append(table.cloneNode(true));
-    trace(
-      host,
-      sheet.column(sheet.width - TABLE_WIDTH, TABLE_WIDTH).take(0),
-      host.getBoundingClientRect(),
-    );
-    host.remove();
+  if (isInSight(table)) {
+    drawBlocks(app, sheet.column(sheet.width - TABLE_WIDTH, TABLE_WIDTH), [table], sheet.height);
     sheet.width -= TABLE_WIDTH + MARGIN;
   }
-  const strips = { none: [""], telling: ["", "telling"] }[main.dataset.strips];
-  const hasKey = isShown(main.querySelector(".legend"));
-  sheet.key(picture.key.filter(({ strip }) => hasKey && (strips?.includes(strip) ?? true)));
+  sheet.key(keyOnShow(app));
   const tall = ({ picture }) => picture.fleet?.height ?? 1;
-  const pitch = (sheet.bottom - sheet.top) / lanes.reduce((sum, { stage }) => sum + tall(stage), 0);
-  for (const { stage: shown, side, about } of lanes) {
+  const pitch = sheet.height / shown.reduce((sum, stage) => sum + tall(stage), 0);
+  const drawings = shown.map((stage) => {
+    const [side, lane] = [stage.host.dataset.chart, stage.host.closest(".lane")];
+    const counts = [...lane.querySelectorAll("[data-counters] > div")].filter(isInSight);
+    const now = `at ${player.clock.textContent}: ${counts.map((each) => each.textContent).join(" · ")}`;
+    const { label, about } = picture.sides[side];
     const title = drawIn(
       sheet.take(24),
       "text",
       { y: 18, "font-size": 18, "font-weight": 700 },
-      picture.sides[side].label,
+      label,
     );
-    drawIn(
-      title,
-      "tspan",
-      { dx: 12, "font-size": 15, "font-weight": 400, fill: "var(--muted)" },
-      about,
-    );
-    await drawFigure(app, sheet, shown, pitch * tall(shown) - 28, (stage) => {
-      placeLabels(stage);
-      const curtain = new Curtain(stage, side);
-      curtain.load(picture);
-      curtain.show(moment);
-    });
-  }
+    const look = { dx: 12, "font-size": 15, "font-weight": 400, fill: "var(--muted)" };
+    drawIn(title, "tspan", look, moment.isFinished ? about : now);
+    const [loop, height] = [lane.querySelector(".loop"), pitch * tall(stage) - 28];
+    if (loop) drawBlocks(app, sheet.column(0, LOOP_WIDTH), [loop], height);
+    const left = loop ? LOOP_WIDTH + MARGIN / 2 : 0;
+    const column = sheet.column(left, sheet.width - left);
+    sheet.take(height);
+    return () =>
+      drawFigure(app, column, stage, height, (copy) => {
+        placeLabels(copy);
+        const curtain = new Curtain(copy, side);
+        curtain.load(picture);
+        curtain.show(moment);
+      });
+  });
+  for (const draw of drawings) await draw();
 }
 
 /** @param {import("../app.js").App} app @param {Sheet} sheet @param {Stage[]} charts */
@@ -172,30 +133,40 @@ async function drawCharts(app, sheet, charts) {
   for (const [index, stage] of charts.entries()) {
     const { caption, warning, key } = stage.picture;
     const column = sheet.column(index * pitch, pitch - MARGIN);
-    const title = stage.host.closest(".chart").firstElementChild.textContent;
-    column.write([{ text: title, size: 20, bold: true }]);
+    column.write([{ text: titleOf(stage), size: 20, bold: true }]);
+    const isSaid = caption === app.picture.headline;
     column.write(
       [
-        { text: caption, size: 17 },
+        { text: isSaid ? "" : caption, size: 17 },
         { text: warning, size: 15, colour: "danger" },
       ],
       true,
     );
     column.key(key);
-    await drawFigure(app, column, stage, column.bottom - column.top - 4);
+    await drawFigure(app, column, stage, column.height - 4);
   }
 }
 
+/** What the figures hold for. A scene says it as briefly as its page does.
+ * @param {import("../app.js").App} app @param {Subject} subject */
+function footerOf({ main, picture }, { lanes }) {
+  const { overview } = picture.charts ?? {};
+  const isPart =
+    lanes.length && overview && overview.window[1] - overview.window[0] < overview.whole;
+  const facts = [
+    main.querySelector(".exhibit > .setting, .exhibit .brief")?.textContent ?? picture.setting,
+    picture.trace && `${picture.trace.name} ${picture.trace.cut}`,
+    isPart && `showing ${overview.showing}`,
+  ];
+  return facts.filter(Boolean).join(" · ");
+}
+
 /** Null if nothing that is on show can be drawn so.
- * @param {import("../app.js").App} app @param {string} [chart] Only this one
- * @returns {Promise<Blob | null>} */
-export async function slideSvg(app, chart) {
-  const { root, picture, stages } = app;
-  const hasLanes = !chart && lanesOnShow(app).length > 0;
-  const isWanted = ([name, stage]) =>
-    chart ? name === chart : stage.picture?.key && isShown(stage.host);
-  const charts = hasLanes ? [] : [...stages].filter(isWanted).map(([, stage]) => stage);
-  if (!hasLanes && !charts.length) return null;
+ * @param {import("../app.js").App} app @param {Subject} subject @returns {Promise<Blob | null>} */
+export async function slideSvg(app, subject = subjectsOf(app)[0]) {
+  if (!subject) return null;
+  const { root, picture } = app;
+  const { hasHeadline, lanes, charts, blocks } = subject;
   const slide = root
     .querySelector("[data-slide-template]")
     .content.firstElementChild.cloneNode(true);
@@ -204,7 +175,6 @@ export async function slideSvg(app, chart) {
     MARGIN,
     WIDTH - 2 * MARGIN,
   );
-  const hasHeadline = !chart && isShown(root.querySelector(".headline"));
   sheet.write([
     { text: (hasHeadline && picture.headline) || "", size: 24, bold: true },
     { text: (hasHeadline && picture.price) || "", size: 17, colour: "muted" },
@@ -212,26 +182,23 @@ export async function slideSvg(app, chart) {
     ...picture.notes.map((text) => ({ text, size: 15, colour: "muted" })),
   ]);
   sheet.take(8);
-  const { overview } = picture.charts;
-  const isPart = hasLanes && overview && overview.window[1] - overview.window[0] < overview.whole;
-  const facts = [
-    picture.setting,
-    picture.trace && `${picture.trace.name} ${picture.trace.cut}`,
-    isPart && `showing ${overview.showing}`,
-  ];
-  sheet.write([{ text: facts.filter(Boolean).join(" · "), size: 14, colour: "muted" }], true);
-  await (hasLanes ? drawTimelines(app, sheet) : drawCharts(app, sheet, charts));
-  const style = getComputedStyle(root);
+  sheet.write([{ text: footerOf(app, subject), size: 14, colour: "muted" }], true);
+  if (!lanes.length && !charts.length)
+    drawBlocks(app, sheet, blocks, sheet.height - 8, LARGEST_TYPE);
+  else if (blocks.length) drawBlocks(app, sheet, blocks, SHARE_ABOVE_A_PLOT * sheet.height);
+  if (charts.length) await drawCharts(app, sheet, charts);
+  else if (lanes.length && app.player) await drawTimelines(app, sheet, lanes);
+  else if (lanes.length) {
+    sheet.key(keyOnShow(app));
+    await drawFigure(app, sheet, lanes[0], sheet.height - 4);
+  }
   const source = new XMLSerializer().serializeToString(slide);
-  const resolved = source.replace(/var\((--[\w-]+)\)/g, (_, name) =>
-    style.getPropertyValue(name).trim(),
-  );
-  return new Blob([resolved], { type: "image/svg+xml" });
+  return new Blob([inPlainColours(source, getComputedStyle(root))], { type: "image/svg+xml" });
 }
 
-/** @param {import("../app.js").App} app @returns {Promise<Blob | null>} */
-export async function slidePng(app) {
-  const svg = await slideSvg(app);
+/** @param {import("../app.js").App} app @param {Subject} [subject] @returns {Promise<Blob | null>} */
+export async function slidePng(app, subject) {
+  const svg = await slideSvg(app, subject);
   if (!svg) return null;
   const image = Object.assign(new Image(), { src: URL.createObjectURL(svg) });
   await image.decode();

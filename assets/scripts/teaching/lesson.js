@@ -1,7 +1,6 @@
 // A scene's prediction, an exercise's check, and turning from one scene to the next.
 import { on } from "../bind.js";
 import { recall, remember } from "../connection/memory.js";
-import { prefersStillness } from "../playback/player.js";
 
 const LONGEST_REPLAY_S = 15; // A longer run is revealed finished.
 const KEPT = ["view", "scene", "theme", "embed", "controls", "show", "rows", "details"];
@@ -106,7 +105,7 @@ function reveal(app, guess) {
   markRevealed(sceneOf(app), guess);
   showProgress(app);
   app.root.querySelector(".story > .result").focus({ preventScroll: true });
-  if (app.picture.playback?.seconds < LONGEST_REPLAY_S && !prefersStillness()) app.player.toggle();
+  if (app.picture.playback?.seconds < LONGEST_REPLAY_S) app.player.playOnceSeen();
 }
 
 let turning = Promise.resolve();
