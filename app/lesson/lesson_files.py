@@ -68,7 +68,7 @@ _SCENE = {
     "opens": Field(str, choices=[view for view in VIEWS if view not in ("lesson", "lab", "quiz")]),
     "prediction": Field(dict, of={
         "question": _NEEDED, "choices": Field(list, True, str), "result": _NEEDED,
-        "right": Field(int), "shows_static": _FLAG,
+        "right": Field(int), "shows_static": _FLAG, "stops_at": Field(int),
     }),
     "exercise": Field(str, choices=EXERCISES),
     "feedback": Field(dict, of=dict.fromkeys(("right", "under", "over", "rejects"), Field(str))),

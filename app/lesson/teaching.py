@@ -107,7 +107,8 @@ def quiz_questions() -> list[Text]:
 
 
 def _with_numbers(entry: Entry) -> Text:
-    options = {n: value for n, value in starting_options(entry.fields).items() if n in OPTIONS}
+    with blaming(f"{entry.place}, options"):
+        options = {n: value for n, value in starting_options(entry.fields).items() if n in OPTIONS}
     own = {"here": partial(_here, options)}
     with blaming(entry.place):
         return {name: _filled(name, value, own) for name, value in entry.fields.items()}

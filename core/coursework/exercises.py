@@ -81,10 +81,10 @@ def largest_chunk(comparison: Comparison) -> Verdict:
 
 
 def fewest_replicas(comparison: Comparison) -> Verdict:
-    """Any fewer must miss the promise, whichever router they have."""
+    """Any fewer must miss the goodput, whichever router they have."""
     scenario, goodput = comparison.sides[1].scenario, comparison.b.goodput or 0
     fewer = (
-        scenario.replace(replicas=count, router=router if count > 1 else None)
+        scenario.replace(replicas=count, router=router)
         for count in range(scenario.prefill_replicas + 1, min(scenario.replicas, MOST_TRIED + 1))
         for router in OPTIONS["router"].choices
     )

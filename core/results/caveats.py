@@ -72,6 +72,17 @@ def _of_the_hardware(scenario: Scenario) -> list[str]:
         what = words.listed([*dict.fromkeys(rough)])
         notes.append(f"Times for {what} are estimates, until they are fitted to a real server.")
     servers = [side.scenario for side in scenario.sides]
+    if all(s.timing != "calibrated" for s in servers) and any(map(_has_large_caches, servers)):
+        notes.append("Only calibrated timing counts the time that it takes to read the KV caches.")
     if any(server.draft_tokens and server.timing == "calibrated" for server in servers):
         notes.append("Times with drafts are estimates: real servers under load gain less.")
     return [*dict.fromkeys(notes)]
+
+
+def _has_large_caches(server: Scenario) -> bool:
+    """Whether a full batch of its drawn prompts is at least half as much to read as the weights."""
+    if server.trace or server.listed:
+        return False
+    prompts = min(server.slots, server.requests) * server.prompt_mean
+    tokens = min(prompts, server.kv_blocks * server.block_size)
+    return 2 * tokens * server.deployment.kv_bytes_per_token >= server.deployment.weight_bytes

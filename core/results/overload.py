@@ -1,6 +1,7 @@
 """One server under two kinds of load: arrivals that never wait, and clients that do."""
 
 from functools import lru_cache
+from math import isclose
 from typing import NamedTuple
 
 from batchlab.core.inputs.limits import Limits
@@ -32,6 +33,7 @@ def overload(scenario: Scenario, limits: Limits) -> Overload:
     clients = lower.concurrency or 5 * lower.slots * lower.replicas // 4
     capacity = saturation_rate(_run(server, limits))
     rates = [float(f"{capacity * load:.3g}") for load in _LOADS] if capacity else []
+    rates = [rate for rate in rates if not isclose(rate, lower.rate, rel_tol=0.03)]  # One dot each.
     waits = {rate: _waits(server.replace(rate=rate), limits) for rate in {*rates, lower.rate}}
     means = {r: mean_wait(each) for r, each in sorted(waits.items()) if r and each}
     of_clients = _waits(server.replace(concurrency=clients), limits)

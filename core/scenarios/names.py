@@ -11,7 +11,11 @@ from batchlab.core.words import counted, listed
 MOST_PARTS = 3
 ORACLE_MARK = " (oracle)"
 
-_MEMORY = {"grow": "growing memory", "reserve": "reserved memory", "equal shares": "equal shares"}
+_MEMORY = {
+    "grow": "memory on demand",
+    "reserve": "reserved memory",
+    "equal shares": "equal shares",
+}
 _PHRASES = {
     "gpu": "the {}",
     "chunk": "chunk {}",

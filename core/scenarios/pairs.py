@@ -22,7 +22,7 @@ PAIRS = {
     "batching": Pair("Static and continuous", {}),
     "chunk": Pair("Chunk off and on", {"a": "chunk:0", "b": "chunk:128"}, "long-prompt"),
     "memory": Pair(
-        "Reserving and growing memory",
+        "Memory reserved and on demand",
         {"a": "engine:orca", "b": "engine:textbook"},
         "tight-memory",
         _ALIKE | {"max_output": "80"},

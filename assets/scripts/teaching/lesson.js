@@ -73,6 +73,7 @@ function showProgress(app) {
   const find = (selector) => app.root.querySelector(selector);
   const guess = recall(`revealed.${sceneOf(app)}`);
   if (find(".prediction")) {
+    const wasHeldBack = find(".held-back");
     find(".lesson").classList.toggle("held-back", guess === null);
     for (const choice of app.root.querySelectorAll(".prediction .choice")) {
       const isChosen = choice.dataset.reveal === guess;
@@ -82,6 +83,9 @@ function showProgress(app) {
       choice.lastElementChild.textContent = guess === null ? "" : marks.filter(Boolean).join(": ");
     }
     for (const stage of app.stages.values()) stage.refit(); // A lone timeline has its own axis.
+    const { stopsAt } = find(".prediction").dataset;
+    if (stopsAt && guess === null) app.player?.seek(Number(stopsAt));
+    else if (stopsAt && wasHeldBack) app.player?.seek(Infinity);
   }
   if (find(".verdict")) showVerdict(app, find(".verdict"));
   for (const link of app.root.querySelectorAll(".scenes [data-exercise]")) {

@@ -45,7 +45,9 @@ export function startQuiz(quiz) {
       }
       for (const why of all("[data-explains]", question))
         why.hidden = why.dataset.explains !== answer?.dataset.choice;
-      question.querySelector("[data-next]").hidden = !answer;
+      const next = question.querySelector("[data-next]");
+      next.hidden = !answer;
+      next.textContent = questions.every(answerTo) ? "See my score" : "Next question";
       const review = all("[data-review]")[index];
       review.className = isRight(question) ? "right" : "over";
       review.firstElementChild.textContent = isRight(question) ? "Right:" : "Missed:";
@@ -74,15 +76,12 @@ export function startQuiz(quiz) {
       reading: name,
     }));
   });
-  on(quiz, "click", "[data-next]", () =>
-    update(() => ({ reading: null }))
-      .querySelector("h1")
-      .focus(),
-  );
-  on(quiz, "click", "[data-restart]", () =>
-    update(() => ({ answers: {}, reading: null }))
-      .querySelector("h1")
-      .focus(),
-  );
+  const turn = (change) => update(change).querySelector("h1").focus();
+  on(quiz, "click", "[data-next]", (button) => {
+    const later = questions.slice(questions.indexOf(button.closest("section")) + 1);
+    turn(() => ({ reading: later.find((each) => !answerTo(each))?.dataset.question ?? null }));
+  });
+  on(quiz, "click", "[data-go-to]", (button) => turn(() => ({ reading: button.dataset.goTo })));
+  on(quiz, "click", "[data-restart]", () => turn(() => ({ answers: {}, reading: null })));
   render();
 }

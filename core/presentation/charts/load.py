@@ -25,8 +25,9 @@ def load_picture(scenario: Scenario, limits: Limits) -> Picture:
         linear("Seconds since the start", (at for at, _ in points), words.number),
         linear("Wait for a slot", (ms for _, ms in points), words.duration, time_tick),
     )
-    course.line(f"Closed loop: {clients}", "upper", lines[0], dots=False)
-    course.line(f"Open loop: {arrivals}", "lower", lines[1], dots=False)
+    closed = Chart(course.x, course.y)
+    closed.line(clients, "lower", lines[0], dots=False)
+    course.line(arrivals, "lower", lines[1], dots=False)
     rates = Chart(
         linear("Arrivals a second", found.by_rate),
         linear("Mean wait for a slot", found.by_rate.values(), words.duration, time_tick),
@@ -38,7 +39,11 @@ def load_picture(scenario: Scenario, limits: Limits) -> Picture:
     return {
         "headline": f"The mean wait is {words.duration(mean_wait(found.of_clients))} with "
         f"{clients}, and {words.duration(found.by_rate[rate])} with {arrivals}.",
-        "charts": {"course": course.figure(""), "rates": rates.figure(each)},
+        "charts": {
+            "clients": closed.figure(""),
+            "course": course.figure(""),
+            "rates": rates.figure(each),
+        },
     }
 
 
