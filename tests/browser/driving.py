@@ -79,7 +79,7 @@ def point_in(page, lane, x, y):
 def download(page, name):
     """The file that a button in Share gives."""
     if not page.get_by_role("dialog").is_visible():
-        page.get_by_role("button", name="Share").click()
+        page.get_by_role("button", name="Share", exact=True).click()
     with page.expect_download() as waiting:
         page.get_by_role("button", name=name).click()
     return waiting.value.path()

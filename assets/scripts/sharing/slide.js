@@ -9,7 +9,7 @@ import { subjectsOf, titleOf } from "./subjects.js";
 import { drawIn, inPlainColours, trace } from "./tracing.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [1280, 720, 32];
-const [TABLE_WIDTH, LOOP_WIDTH] = [370, 400];
+const [TABLE_WIDTH, LOOP_WIDTH] = [370, 450];
 const [LEAST_TYPE, USUAL_TYPE, LARGEST_TYPE] = [14, 17, 22]; // For what is copied from HTML.
 const SHARE_ABOVE_A_PLOT = 0.42;
 
@@ -48,7 +48,9 @@ function drawBlocks(app, sheet, blocks, room, type = USUAL_TYPE) {
     host.style.fontSize = `${size}px`;
     if (fitting() === 1) break;
   }
-  const place = sheet.take(fitting() * host.offsetHeight + 8);
+  const height = fitting() * host.offsetHeight;
+  if (type === LARGEST_TYPE) sheet.take((room - height) / 3); // It has the slide to itself.
+  const place = sheet.take(height + 8);
   const scaled = drawIn(place, "g", { transform: `scale(${fitting()})` });
   trace(host, scaled, host.getBoundingClientRect());
   host.parentNode.remove();
@@ -67,7 +69,8 @@ async function drawFigure(app, sheet, shown, height, dress) {
   );
   stage.show(shown.picture);
   const place = sheet.take(height);
-  place.append((await stage.toSvg()).cloneNode(true));
+  const plot = place.appendChild((await stage.toSvg()).cloneNode(true));
+  plot.setAttribute("overflow", "visible"); // Bokeh's SVG may set an axis's name a little low.
   dress?.(stage);
   for (const layer of stage.overlay.children) {
     // A nested svg cuts off what reaches past the frame, as the page does.
@@ -143,7 +146,7 @@ async function drawCharts(app, sheet, charts) {
       true,
     );
     column.key(key);
-    await drawFigure(app, column, stage, column.height - 4);
+    await drawFigure(app, column, stage, column.height - 8);
   }
 }
 

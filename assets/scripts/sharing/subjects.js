@@ -54,7 +54,7 @@ export function subjectsOf(app) {
   const moment = player && !player.isFinished && `at ${player.clock.textContent}`;
   const whole = {
     title: lanes.length ? "The timelines" : "The whole picture",
-    file: fileNamed("batchlab", topic, moment),
+    file: fileNamed("batchlab", topic, app.view === "explore" && titleOf(charts[0]), moment),
     hasHeadline: inSight(".headline").length > 0,
     lanes,
     charts: lanes.length ? [] : charts,

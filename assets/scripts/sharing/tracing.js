@@ -37,8 +37,8 @@ function stripesOf(gradient, box, into) {
   const pattern = drawIn(into, "pattern", tile);
   let x = 0;
   for (const [index, stop] of stops.entries()) {
-    x = index && Math.max(x, stop.x);
-    drawIn(pattern, "rect", { x, width, height: 99, fill: stop.fill });
+    x = Math.max(x, stop.x);
+    drawIn(pattern, "rect", { x: index ? x : 0, width, height: 99, fill: stop.fill });
   }
   return `url(#${id})`;
 }
