@@ -127,7 +127,7 @@ export class App extends EventTarget {
     const isCompletion = isSameSubject && this.picture.is_still;
     this.#onScreen = { subject, picture };
     this.place({ ...JSON.parse(picture), trace: trace && { ...trace, cut: state.cut } });
-    this.player?.load(this.picture);
+    this.player?.load(this.picture, isCompletion);
     if (!isCompletion) this.dispatchEvent(new Event("picture"));
   }
 

@@ -42,7 +42,7 @@ def pool_matters(sides: Sides, with_any_slots: bool = False) -> bool:
         most = run.most_held_possible
         if with_any_slots or run.prefill_replicas:  # Then all the requests may hold blocks at once.
             most *= -(-len(run.traffic) // run.scenario.slots)
-        if run.caches or 2 * most >= run.scenario.kv_blocks:
+        if run.caches or run.rejected or 2 * most >= run.scenario.kv_blocks:
             return True
     return False
 

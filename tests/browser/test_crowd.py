@@ -2,6 +2,7 @@
 
 import json
 import sys
+import zlib
 
 import pytest
 from playwright.sync_api import expect
@@ -55,6 +56,36 @@ def test_after_a_moment_play_needs_nothing_of_the_server(page, app):
     page.keyboard.press("Space")
     expect(page.locator(".lane.a .chip:visible").first).to_be_visible()
     expect_figures_of(page, slots=5)
+
+
+def test_play_starts_though_the_server_is_behind_and_the_requests_join_in(page, app):
+    held = []
+
+    def relay(socket):
+        def pass_on(frame):
+            reply = json.loads(zlib.decompress(frame))
+            if "spare" not in reply:
+                (held.append if is_behind else socket.send)(frame)
+
+        sockets.append(socket)
+        socket.connect_to_server().on_message(pass_on)
+
+    is_behind, sockets = False, []
+    page.route_web_socket("**/ws", relay)
+    slider(visit(page, app.url), "Slots").press("ArrowRight")
+    expect_figures_of(settled(page), slots=5)
+    is_behind = True
+    page.keyboard.press("Space")
+    page.get_by_role("button", name="Pause").click()
+    expect(counter(page, "a", "done")).to_be_empty()
+    paused_at = page.locator("[data-clock]").inner_text()
+    assert servers.eventually(lambda: page.evaluate("1") and held)
+    is_behind = False
+    for frame in held:
+        sockets[0].send(frame)
+    expect(counter(page, "a", "done")).to_contain_text("/12")
+    expect(page.locator(".lane.a .chip:visible").first).to_be_visible()
+    expect(page.locator("[data-clock]")).to_have_text(paused_at)
 
 
 def test_a_still_picture_plays_and_steps(page, app):

@@ -37,7 +37,7 @@ def test_the_rest_unfolds_outlasts_a_reload_and_folds_again(page, app):
     expect(page).to_have_url(app.url + "?rows=all&details=1")
     page.reload()
     expect(row(page, "P99 ITL")).to_have_text(["8.0 ms", "8.0 ms"])
-    for text in ("KV held", "26,674 KV blocks", "As a table", "useful tokens"):
+    for text in ("KV held", "weights read in 8.0 ms", "As a table", "useful tokens"):
         expect(page.get_by_text(text).first).to_be_visible()
     for name in ("All figures", "Details"):
         page.get_by_role("button", name=name).click()

@@ -4,6 +4,7 @@ import { isInSight, setText } from "../bind.js";
 import { Curtain } from "./curtain.js";
 import { followersIn } from "./followers.js";
 
+const WAIT_FOR_WHOLE_MS = 250; // Then a still picture plays as it is, and its requests join in later.
 const SHARE_IN_VIEW = 0.7; // Of the player, or of the screen if that is smaller.
 const EVERY_TWENTIETH = Array.from({ length: 21 }, (_, index) => index / 20);
 
@@ -62,8 +63,8 @@ export class Player {
   }
 
   /** A new picture opens finished, unless it arrives in mid-play or only has another unit.
-   * @param {any} picture */
-  load(picture) {
+   * @param {any} picture @param {boolean} isCompletion Whether it is the whole of the still one */
+  load(picture, isCompletion) {
     const { start, end, unit, opens_at } = picture.playback;
     const isSwitched = this.#picture && unit !== this.#playback.unit && !this.isFinished;
     const at = isSwitched ? this.#placeIn(picture.playback) : this.at;
@@ -72,7 +73,7 @@ export class Player {
     this.#closeUp = null;
     Object.assign(this.scrub, { min: start, max: end });
     for (const lane of this.lanes) lane.load(picture);
-    this.#move(this.#frame || isSwitched ? at : (opens_at ?? end));
+    this.#move(this.#frame || isSwitched || isCompletion ? at : (opens_at ?? end));
   }
 
   /** The playhead's place on the other axis. One time is a different step on each side, so it goes
@@ -118,7 +119,8 @@ export class Player {
 
   async toggle() {
     this.#watcher?.disconnect();
-    if (!this.#frame) await this.#app.completed();
+    const patience = new Promise((resolve) => setTimeout(resolve, WAIT_FOR_WHOLE_MS));
+    if (!this.#frame) await Promise.race([this.#app.completed(), patience]);
     if (this.#frame) return this.pause();
     if (this.isFinished || this.at === this.#playback.opens_at) this.#move(this.#playback.start);
     this.#name("Pause");
@@ -197,10 +199,11 @@ export class Player {
     const { frames, stops } = this.#finest;
     const jumps = this.#frame && prefersStillness();
     const at = jumps ? stops.findLast((stop) => stop <= this.at) : this.at;
+    const isKnown = this.isFinished || !this.#picture.is_still; // That has only its ends' frames.
     const frameOf = (side) => {
       const row = frames[side].at.findLastIndex((from) => from <= at);
       return Object.fromEntries(
-        Object.entries(frames[side]).map(([name, all]) => [name, all[row]]),
+        Object.entries(frames[side]).map(([name, all]) => [name, isKnown ? all[row] : ""]),
       );
     };
     return { at, elapsed: Infinity, isFinished: this.isFinished, frameOf };
@@ -209,7 +212,7 @@ export class Player {
   /** @param {number} to @param {number} elapsed The milliseconds since the frame before */
   #move(to, elapsed = Infinity) {
     const { start, end } = this.#playback;
-    this.at = to >= end - 1e-6 || this.#picture.is_still ? end : Math.max(start, to);
+    this.at = to >= end - 1e-6 ? end : Math.max(start, to);
     const moment = { ...this.moment, ...(prefersStillness() ? {} : { elapsed }) };
     setText(this.clock, this.#clockText(moment.at));
     this.scrub.value = moment.at;
