@@ -81,7 +81,7 @@ def download(page, name):
     if not page.get_by_role("dialog").is_visible():
         page.get_by_role("button", name="Share", exact=True).click()
     with page.expect_download() as waiting:
-        page.get_by_role("button", name=name).click()
+        page.get_by_role("dialog").get_by_role("button", name=name).click()
     return waiting.value.path()
 
 

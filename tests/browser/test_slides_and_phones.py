@@ -80,7 +80,7 @@ def overprinted(page, selector):
 
 def too_small(page):
     texts = page.evaluate("lettering", ".batchlab *")
-    assert any(each.get("is_painted") for each in texts) == page.is_visible(".canvas >> nth=0")
+    assert any(each.get("is_painted") for each in texts) == page.is_visible(".canvas:visible")
     return sorted({(each["size"], each["text"]) for each in texts if each["size"] < 12})[:5]
 
 
@@ -95,7 +95,7 @@ def saved(page, kind, subject=0):
 
 
 def faults_of_slide(viewer, svg):
-    faults = re.findall(r"var\(|color\(|NaN|undefined", svg.read_text("utf-8"))
+    faults = re.findall(r"var\(|color\(|\bNaN|undefined", svg.read_text("utf-8"))
     faults += overprinted(opened(viewer, svg, ".svg"), "text, tspan")
     return faults + [
         f"{each['text']} sticks out"
@@ -135,7 +135,7 @@ def test_each_picture_of_the_other_views_is_saved_under_a_name_of_its_own(reader
     for query in OTHERS:
         faults[query] = overprinted(revealed(page, query), ON_PICTURES)
         titles = page.locator(".inspect > section:not(:has(details)) > h2").all_inner_texts()
-        if page.is_hidden(".figure:not(.blank) >> nth=0"):
+        if page.is_hidden(".figure:not(.blank):visible"):
             continue  # This question needs other traffic.
         files = [saved(page, "SVG", index) for index in range(1 + len(titles))]
         assert len({file.suggested_filename for file in files}) == len(files)

@@ -71,6 +71,8 @@ async function drawFigure(app, sheet, shown, height, dress) {
   const place = sheet.take(height);
   const plot = place.appendChild((await stage.toSvg()).cloneNode(true));
   plot.setAttribute("overflow", "visible"); // Bokeh's SVG may set an axis's name a little low.
+  // It also repeats each text as an unseen outline, which would get in an editor's way.
+  for (const outline of plot.querySelectorAll('text[stroke-opacity="0"]')) outline.remove();
   dress?.(stage);
   for (const layer of stage.overlay.children) {
     // A nested svg cuts off what reaches past the frame, as the page does.
