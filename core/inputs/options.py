@@ -14,23 +14,26 @@ MOST_GPUS = 32
 # fmt: off
 _TABLE = (
     Option("preset", "Preset", "choice", "classroom",
-           "A named scenario. Other options override what it sets.",
+           "A ready-made set of requests and settings. Other options override what it sets.",
            choices={name: preset.label for name, preset in PRESETS.items()}),
     Option("slots", "Slots", "whole", 4,
            "How many requests may share a step: the largest batch.",
            low=1, high=1024, slider=tuple(range(1, 33))),
     Option("seed", "Traffic seed", "whole", 4,
-           "Picks the arrivals and lengths. A seed gives the same traffic on every machine.",
+           "The number that picks one random draw of arrivals and lengths. "
+           "The same seed gives the same requests on every machine.",
            high=2**32 - 1, slider=tuple(range(100))),
     Option("chunk", "Prefill chunk", "whole", 128,
-           "The most prompt tokens in one step; decodes come on top. 0 is off.",
+           "The most prompt tokens that one step reads, besides the answers' next tokens. "
+           "0 is off: a prompt is then read whole.",
            "tokens", high=MOST_TOKENS, zero="off",
            slider=(0, 16, 32, 64, 128, 256, 512, 1024, 2048)),
     Option("requests", "Requests", "whole", 12,
            "How many requests arrive. With a trace: read only its first rows.",
            low=1, high=MOST_REQUESTS),
     Option("rate", "Arrival rate", "number", 83,
-           "Poisson arrivals a second. 0 is all at once. A trace's own times win.",
+           "How many requests arrive in a second on average, at random (Poisson) times. "
+           "0 is all at once. A trace keeps its own times.",
            "per s", low=0.001, high=1_000_000, zero="at once",
            slider=(1, 2, 5, 10, 20, 40, 83, 160, 320, 0)),
     Option("concurrency", "Concurrency", "whole", 0,
@@ -42,7 +45,8 @@ _TABLE = (
     Option("output_mean", "Mean output", "number", 19,
            "The mean length of an answer.", "tokens", low=1, high=1_000_000),
     Option("spread", "Length spread", "number", 0.9,
-           "How unequal the lengths are: the σ of their log-normal. 0 makes them equal.",
+           "How unequal the lengths of prompts and answers are. 0 makes them equal. "
+           "It is the σ of their log-normal distribution.",
            high=4, slider=tuple(round(step * 0.05, 2) for step in range(31))),
     Option("shared_prefix", "Shared prefix", "whole", 0,
            "The length of one system prompt, put in front of every generated or listed prompt.",
@@ -76,7 +80,8 @@ _TABLE = (
            "Whose default scheduling to follow. It sets chunk and the next three options.",
            choices={name: engine.label for name, engine in ENGINES.items()}),
     Option("token_budget", "Token budget", "whole", None,
-           "The most tokens in one step, decodes too; at least slots. 0 is off.",
+           "The most tokens in one step, of prompts and answers together. "
+           "It must be at least the number of slots. 0 is off.",
            "tokens", high=MOST_TOKENS, zero="off", default_from="the engine's"),
     Option("split_prompts", "Split prompts", "choice", None,
            "Whether a prompt may be spread over several steps.",
@@ -110,7 +115,7 @@ _TABLE = (
            "Speculative decoding: how many guessed tokens a step may check for each request. "
            "0 is off.", "tokens", high=16, zero="off", slider=tuple(range(9))),
     Option("acceptance", "Acceptance", "number", 0.7,
-           "The chance that the drafter guesses a token.",
+           "The chance that a guessed token is right, if those before it were.",
            high=1, slider=tuple(round(step * 0.05, 2) for step in range(21))),
     Option("draft_cost", "Draft cost", "number", 0.05,
            "What guessing one token takes, as a share of a step of the model itself.", high=1),
@@ -126,8 +131,9 @@ _TABLE = (
            "How many of the replicas only prefill, while the others only decode. 0 is off.",
            high=63, zero="off", slider=tuple(range(8))),
     Option("timing", "Timing", "choice", "roofline",
-           "What a step costs: one read of the weights, the ideal roofline, "
-           "or a roofline fitted to real GPUs.",
+           "How long a step takes. Flat: one read of the weights. Ideal roofline: that or the "
+           "arithmetic, whichever is longer. Calibrated: fitted to real GPUs, and the only one "
+           "that counts reading the KV caches.",
            choices={"flat": "Flat", "roofline": "Ideal roofline", "calibrated": "Calibrated"}),
     # The next three defaults were fitted to measured step times; docs/model.md gives the errors.
     Option("overhead_ms", "Step overhead", "number", 1.8,
@@ -151,10 +157,10 @@ _TABLE = (
            choices={name: model.label for name, model in MODELS.items()},
            takes="the path of a Hugging Face config.json"),
     Option("weight_bits", "Weight bits", "whole", None,
-           "The width of a weight. The effect of fewer bits is an estimate.",
+           "How many bits store each weight. The effect of fewer bits is an estimate.",
            "bits", low=4, high=16, only=(16, 8, 4), default_from="the model's"),
     Option("kv_bits", "KV bits", "whole", 16,
-           "The width of a number in the KV cache. The effect of fewer bits is an estimate.",
+           "How many bits store each cached number. The effect of fewer bits is an estimate.",
            "bits", low=8, high=16, only=(16, 8)),
     GpuOption("gpu", "GPU", "choice", "a100", "The kind of GPU that serves it.",
            choices={name: gpu.label for name, gpu in GPUS.items()},

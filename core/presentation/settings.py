@@ -110,7 +110,7 @@ _TABLE = (
     Option("measure", "Figure", "choice", Settings.measure,
            "The figure on Explore's heat map.", choices=MEASURES),
     Option("target", "ITL target", "number", Settings.target,
-           "The promise: 99% of the gaps between tokens are shorter than this.", "ms",
+           "Your target: 99% of the gaps between tokens are shorter than this.", "ms",
            low=0.1, high=100_000, slider=(10, 15, 20, 25, 30, 40, 45, 50, 60, 80, 100)),
 )
 # fmt: on

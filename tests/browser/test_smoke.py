@@ -22,7 +22,7 @@ from tests.browser.driving import (
 SLIDER_MOVES = (("Slots", "slots", 5), ("Traffic seed", "seed", 5), ("Prefill chunk", "chunk", 256))
 HEADINGS = {
     "Lesson": "still blank",
-    "Explore": "One run is an anecdote",
+    "Explore": "One run may be luck",
     "Inspect": "of continuous batching",
     "Lab": "Batch continuously",
     "Quiz": "What differs",

@@ -137,6 +137,18 @@ def test_a_scene_says_when_its_text_is_about_other_settings_and_restores_them(pa
     assert query_of(page) == {"view": "lesson", "scene": "big-prompt"}
 
 
+def test_a_timeline_that_would_give_the_answer_away_stops_before_it(new_page, app):
+    page = visit(new_page(reduced_motion="reduce"), app.url, "scene=big-prompt")
+    clock, pause = page.locator("[data-clock]"), page.get_by_text("26.5 ms pause")
+    for _ in range(2):
+        expect(clock).to_have_text("17 ms")
+        expect(pause).to_be_hidden()
+        page.keyboard.press("PageDown")
+        expect(clock).to_have_text("147 ms")
+        expect(pause).to_be_visible()
+        page.get_by_role("button", name="Ask again").click()
+
+
 def test_on_a_phone_a_hidden_timeline_with_drafts_is_revealed(new_page, app):
     page = visit(new_page(360, 740, has_touch=True), app.url, "scene=speculation")
     expect(page.get_by_text("Page Down moves on")).to_be_hidden()
@@ -174,6 +186,16 @@ def test_the_quiz_scores_explains_and_survives_a_reload(page, app):
     )
     page.get_by_role("button", name="Start again").click()
     expect(page.locator(".eyebrow:visible")).to_contain_text("score 0 of 0")
+
+
+def test_the_quiz_can_start_at_its_second_part_and_then_comes_back_to_the_first(page, app):
+    visit(page, app.url, "view=quiz").get_by_role("button", name="A service").click()
+    where = page.locator(".eyebrow:visible")
+    for number in range(10, 18):
+        expect(where).to_contain_text(f"A service · Question {number} of 17")
+        page.locator("[data-right]:visible").click()
+        page.get_by_role("button", name="Next question").click()
+    expect(where).to_contain_text("One server · Question 1 of 17 · score 8 of 8")
 
 
 def test_stored_quiz_progress_of_format_1_opens(page, app):

@@ -49,15 +49,20 @@ _CHARTS_OF_SURVEYS = {
 }
 _ABOUT = {
     "seeds": "A seed is the number that picks one random draw of arrivals and lengths.",
-    "knee": "P99 ITL is the time that 99% of the gaps between two tokens stay under.",
+    "knee": "P99 ITL is the time that 99% of the gaps between two tokens stay under. "
+    "Throughput is the output tokens a second (tok/s) of all requests together.",
+    "rate": "Latency is the time from a request's arrival to its last token.",
+    "roofline": "The ridge is the number of tokens in a step at which the arithmetic takes as long "
+    "as reading the weights.",
     "chunk": "A chunk is the most prompt tokens that one step reads. TTFT is the time to a "
     "request's first token.",
     "clients": "Each client sends a request as soon as its last one is answered. There are slots "
-    "for all, unless a side sets its own. Up and to the right is better.",
-    "drafts": "Drafts are guessed tokens. The gain is how many times faster an answer is written "
-    "with them, by mean TPOT. These times are estimates: real servers under load gain less.",
-    "router": "Imbalance is how many more requests the busiest replica has than the idlest, on "
-    "average. Up and to the left is better.",
+    "for all, unless a side sets its own. Both paces are in tokens a second (tok/s). "
+    "Up and to the right is better.",
+    "drafts": "Drafts are guessed tokens. The gain is how many times shorter they make the mean "
+    "time per output token. These times are estimates: real servers under load gain less.",
+    "router": "A router picks one of several equal servers, the replicas. Imbalance is how many "
+    "more requests the busiest has than the idlest, on average. Up and to the left is better.",
     "split": f"A rate is sustained if {LEAST_GOODPUT:.0%} of requests keep both targets, and the "
     "queue does not grow. Several prefill chunks are tried, whatever you have set.",
 }

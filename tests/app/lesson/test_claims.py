@@ -7,6 +7,7 @@ import pytest
 from batchlab.app.lesson import teaching
 from batchlab.core import Scenario, compare, words
 from batchlab.core.presentation.state import resolve
+from batchlab.core.results.caveats import caveats
 from tests.app.lesson.test_teaching import picture
 from tests.core.presentation.reading import curve, horizontal_rules, marks, vertical_rules
 
@@ -32,6 +33,15 @@ def sizes(row, look):
 
 def ttfts(run):
     return [first - sent for first, sent in zip(run.first_token_ns, run.sent_ns, strict=True)]
+
+
+def test_the_chats_open_while_c_waits_on_one_side_and_reads_on_the_other():
+    static, continuous = runs_of("chats")
+    at_ns = picture("chats")["playback"]["opens_at"] * 1e6
+    assert static.finish_ns[A] < at_ns < static.start_ns[C]
+    assert continuous.first_token_ns[C] < at_ns < continuous.finish_ns[C]
+    slots = {stay.request: stay.slot for stay in continuous.stays}
+    assert slots[C] == slots[A]
 
 
 def test_e_and_f_wait_for_b_and_under_orca_follow_a_and_c():
@@ -82,6 +92,8 @@ def test_a_big_prompt_is_one_pause_and_plays_as_a_long_text():
     assert all(step.end_ns - step.start_ns == plain for step in chunked.all_steps())
     assert max(ttfts(whole)) == ttfts(whole)[D] < ttfts(chunked)[D] == max(ttfts(chunked))
     questions = [actor["question"] for actor in picture("big-prompt")["cast"]["actors"]]
+    stops_at = teaching.scenes()["big-prompt"]["prediction"]["stops_at"]
+    assert 0 < stops_at * 1e6 - whole.start_ns[D] < plain / 4
     assert ["512 tokens" in question for question in questions] == [False, False, False, True]
 
 
@@ -101,6 +113,23 @@ def test_the_caches_bar_is_a_step_of_the_simulator():
     options = {"slots": 64, "chunk": 0, "timing": "calibrated", "listed": [[0, 3999, 2]] * 64}
     gap_ms = compare(Scenario(**options)).b.itl_ms.max
     assert rows_of(picture("kv-cache"))[2]["value"] == words.duration(gap_ms)
+
+
+def test_the_caches_scene_opens_in_compare_with_the_timing_that_leaves_them_out_above():
+    found = run_of("kv-cache")
+    assert found.a.itl_ms.p50 == pytest.approx(found.scenario.deployment.base_step_ns / 1e6)
+    assert found.b.itl_ms.p50 > 4 * found.a.itl_ms.p50
+    assert picture("kv-cache")["notes"] == []
+
+
+def test_a_timing_that_leaves_large_caches_out_says_so():
+    def is_told(**options):
+        return any("KV caches" in note for note in caveats(Scenario(**options)))
+
+    long = {"slots": 64, "requests": 64, "prompt_mean": 4000}
+    assert is_told(**long)
+    changes = [{"timing": "calibrated"}, {"prompt_mean": 16}, {"requests": 2}, {"kv_tokens": 9000}]
+    assert not any(is_told(**long | change) for change in changes)
 
 
 def test_reserving_is_no_straw_man_and_growing_preempts_e():
@@ -136,6 +165,14 @@ def test_good_means_hide_the_requests_beyond_the_lines():
     assert within == [series == 1 for series in crowd["sources"]["dots"]["series"]]
 
 
+def test_only_a_step_with_a_big_prompt_misses_the_tpot_target():
+    run = runs_of("metrics")[1]
+    target_ns, ridge = run.scenario.tpot_target * 1e6, run.scenario.deployment.ridge_tokens
+    slow = [step for step in run.all_steps() if step.end_ns - step.start_ns > target_ns]
+    assert slow
+    assert all(step.load.tokens - run.scenario.slots > ridge for step in slow)
+
+
 def test_the_ring_is_the_request_whose_times_are_pointed_out():
     drawn = picture("metrics")
     life, ttft, gap, tpot, latency = rows_of(drawn)
@@ -152,7 +189,9 @@ def test_clients_wait_steadily_and_a_fifth_more_arrivals_ever_longer():
     charts, rate = picture("load")["charts"], run_of("load").scenario.rate
     (capacity,) = vertical_rules(charts["rates"])
     assert rate / capacity == pytest.approx(1.2, abs=0.03)
-    closed, opened = ([ms for _, ms in curve(charts["course"], s)] for s in ("upper", "lower"))
+    closed, opened = ([ms for _, ms in curve(charts[c], "lower")] for c in ("clients", "course"))
+    assert charts["clients"]["y"] == charts["course"]["y"]
+    assert run_of("load", rate=0, concurrency=10).b.slot_utilization > 0.98
     assert 50 < min(closed) <= max(closed) < 150
     assert opened[::5] == sorted(opened[::5])
     assert opened[-1] > 30 * max(closed)
@@ -192,6 +231,7 @@ def test_drafts_hardly_lengthen_a_step_but_slow_a_busy_server():
     assert found.b.tpot_ms.mean < 0.6 * found.a.tpot_ms.mean
     assert found.scenario.slots * (1 + found.scenario.draft_tokens) == 12
     busy = run_of("speculation", preset="uniform", requests=128, slots=128, chunk=0)
+    assert busy.scenario.slots < busy.scenario.deployment.ridge_tokens < 4 * busy.scenario.slots
     assert busy.b.tpot_ms.mean > busy.a.tpot_ms.mean
 
 
@@ -223,6 +263,32 @@ def test_a_pauses_for_c_until_the_split_and_then_only_c_has_a_long_gap():
     assert upper[A] > 50 > lower[C] == max(lower)
     assert lower[A] < 17
     assert len(apart.transfers) == 3
+
+
+@pytest.mark.parametrize(
+    ("scene", "start"),
+    [
+        ("how-much", "About 40"),
+        ("when", "Either"),
+        ("engine", "19:"),
+        ("sampler", "It stays the same"),
+        ("big-prompt", "One long pause"),
+        ("kv-cache", "Nearly three times"),
+        ("memory", "The run ends sooner, but"),
+        ("prefix", "Both"),
+        ("metrics", "About 6 in 10"),
+        ("load", "It grows for as long"),
+        ("limits", "The gaps get longer"),
+        ("order", "Six start sooner"),
+        ("speculation", "Hardly any longer"),
+        ("experts", "Nearly all"),
+        ("routing", "One that keeps P1 and P2"),
+        ("split", "Each KV cache"),
+    ],
+)
+def test_the_right_choice_is_the_one_that_the_tests_above_bear_out(scene, start):
+    prediction = teaching.scene_text(scene)["prediction"]
+    assert prediction["choices"][prediction["right"] - 1].startswith(start)
 
 
 def test_the_quizs_comparisons_hold():

@@ -62,6 +62,21 @@ def test_no_scene_uses_a_term_before_the_one_that_defines_it():
         assert using == ["schedulers"] * (jargon == "admit"), jargon
 
 
+def test_a_question_uses_only_the_terms_of_its_own_part_and_those_before():
+    scenes = teaching.scenes()
+    parts = [*dict.fromkeys(scene["part"] for scene in scenes.values())]
+    questions = teaching.quiz_questions()
+    places = [parts.index(scenes[question["scene"]]["part"]) for question in questions]
+    assert places == sorted(places)
+    for question, place in zip(questions, places, strict=True):
+        told = " ".join(
+            [question["text"], *(f"{c['text']} {c['why']}" for c in question["choice"])]
+        )
+        unknown = [s for s in scenes.values() if parts.index(s["part"]) > place or "aside" in s]
+        terms = [term for scene in unknown for term in scene.get("defines", ())]
+        assert [term for term in terms if re.search(pattern_of(term), told)] == [], question["name"]
+
+
 def test_a_term_is_marked_once_and_text_stays_text():
     marked = teaching.with_terms(["<b>Slots</b> & a slot", "A <dfn> step"], ["slot", "step", "dfn"])
     assert marked == [
