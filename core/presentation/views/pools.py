@@ -37,7 +37,7 @@ def pools(sides: Sides) -> tuple[Picture, list[int | None]]:
         empty = sum(part["size"] for part in parts if part["look"] == "unused") / (held * size or 1)
         told = f"{words.percent(empty)} wasted" if free["size"] or held == total else ""
         rows.append(row(side.label, *parts, free, value=told or words.counted(held, "block")))
-        marked.append(step and index)
+        marked.append(index if step else None)
     title = f"What each pool holds at {words.duration(at_ns / NS_PER_MS)} (the grey band below)"
     return {"bars": to_one_scale({title: rows})}, marked
 
