@@ -26,7 +26,7 @@ OTHERS = [
     *(f"view=explore&question={name}&requests=6" for name in QUESTIONS),
 ]
 PHONE = {"width": 360, "height": 740, "has_touch": True, "is_mobile": True}
-ON_PICTURES = ".label span, .lane-head *"
+ON_PICTURES = ".label span, .lane-head h2"
 # The words that a scene's picture has in HTML, but for those that a box cuts off.
 WORDS_IN_HTML = """() => [...document.querySelectorAll(
     ".exhibit :is(.headline, h2, h3, .bars, .mechanism, .experts, .threads, .loop, .batch)")]

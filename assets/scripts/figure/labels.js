@@ -48,45 +48,45 @@ function clearOf(words, others) {
   return covered ? clearOf({ ...words, left: covered.left + covered.width }, others) : words;
 }
 
+/** The longest wording that has room, and how far it must move from its usual place.
+ * @param {import("./stage.js").Stage} stage @param {any} label A `Label` of messages.py
+ * @param {boolean} isDotted @param {Words[]} written */
+function wordingOf(stage, { kind, box, texts }, isDotted, written) {
+  const [{ size: em, font }, place, edge] = [stage.scale, stage.pixelsOf(box), stage.frame.width];
+  const isPause = kind === "pause";
+  if (!["prefill", "pause", "arrival"].includes(kind) && place.height < 1.1 * em) return null;
+  for (const text of texts.filter((each) => isDotted || !each.includes("dot"))) {
+    const width = widthIn(text, `600 ${em}px ${font}`) + 0.8 * em;
+    const usual = wordsIn(kind, place, width, em, isDotted);
+    // A pause's shortest label may be wider than the pause, but must stay on the picture.
+    const mayOverhang = kind === "prefill" || (isPause && text === texts.at(-1));
+    const [from, to] = mayOverhang ? [0, edge] : [place.x, place.x + place.width + 0.3 * em];
+    const left = isPause ? Math.max(0, Math.min(usual.left, edge - width - 1)) : usual.left;
+    const words = clearOf({ ...usual, left }, written);
+    const isNear = words.left - left <= FURTHEST_SHIFT_EM * em + (isPause ? width / 2 : 0);
+    if (isNear && from <= words.left && words.left + width <= to)
+      return { text, words, shift: words.left - usual.left };
+  }
+  return null;
+}
+
 /** Gives the kinds that found room. @param {import("./stage.js").Stage} stage @returns {string[]} */
 export function placeLabels(stage) {
   const layer = stage.overlay.querySelector(".labels") ?? addTo(stage.overlay, "labels");
-  const { picture, frame, scale } = stage;
-  const em = scale.size;
-  const widthOf = (text) => widthIn(text, `600 ${em}px ${scale.font}`) + 0.8 * em;
-  const isDotted = layer.classList.toggle("dotted", hasRoomForDots(picture, scale));
+  const isDotted = layer.classList.toggle("dotted", hasRoomForDots(stage.picture, stage.scale));
   const written = namesOn(stage);
   layer.replaceChildren();
-  for (const { kind, box, texts } of picture.labels) {
-    const place = stage.pixelsOf(box);
-    const { x, y, width, height } = place;
-    if (!["prefill", "pause", "arrival"].includes(kind) && height < 1.1 * em) continue;
-    const wordings = texts.filter((text) => isDotted || !text.includes("dot"));
-    for (const text of wordings) {
-      const usual = wordsIn(kind, place, widthOf(text), em, isDotted);
-      // A pause's shortest label may be wider than the pause, but must stay on the picture.
-      const mayOverhang = kind === "prefill" || (kind === "pause" && text === texts.at(-1));
-      const [from, to] = mayOverhang ? [0, frame.width] : [x, x + width + 0.3 * em];
-      const left =
-        kind === "pause"
-          ? Math.max(0, Math.min(usual.left, frame.width - usual.width))
-          : usual.left;
-      const words = clearOf({ ...usual, left }, written);
-      const isInside = from <= words.left && words.left + words.width <= to + 0.01;
-      if (
-        !isInside ||
-        words.left - left > FURTHEST_SHIFT_EM * em + ((kind === "pause") * words.width) / 2
-      )
-        continue;
-      const label = addTo(layer, `label of-${kind}`);
-      label.dataset.kind = kind;
-      label.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
-      addTo(label, "", "i");
-      const span = Object.assign(addTo(label, "", "span"), { textContent: text });
-      span.style.translate = `${words.left - usual.left}px`;
-      written.push(words);
-      break;
-    }
+  for (const wanted of stage.picture.labels) {
+    const wording = wordingOf(stage, wanted, isDotted, written);
+    if (!wording) continue;
+    const { x, y, width, height } = stage.pixelsOf(wanted.box);
+    const label = addTo(layer, `label of-${wanted.kind}`);
+    label.dataset.kind = wanted.kind;
+    label.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
+    addTo(label, "", "i");
+    const span = Object.assign(addTo(label, "", "span"), { textContent: wording.text });
+    span.style.translate = `${wording.shift}px`;
+    written.push(wording.words);
   }
   return [...layer.children].map((label) => label.dataset.kind);
 }

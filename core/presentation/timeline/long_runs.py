@@ -16,6 +16,7 @@ from batchlab.core.results.metrics import distributions
 WHOLE_UP_TO, WINDOW_LENGTH = 120, 20
 FEW_REQUESTS, FEW_STEPS = 40, 400
 OVERVIEW_POINTS = 200
+OVERVIEW_TICKS = 4  # Bokeh moves the outer labels inwards, so on a phone more would collide.
 
 _PERCENTS = (0, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99, 100)
 _DISTRIBUTIONS = {
@@ -55,7 +56,9 @@ def overview(tracks: list[Timeline], shown: Window, is_moved: bool) -> OverviewP
     gaps, unit = tracks[0].gaps, tracks[0].unit
     whole, window = gaps.time_ms(whole_length(tracks)), Window(*map(gaps.time_ms, shown))
     most = max([1, *(track.most_unfinished for track in tracks)])
-    chart = Chart(Scale("", 0, whole, time_ticks(0, whole, unit)), Scale("", 0, most, []))
+    chart = Chart(
+        Scale("", 0, whole, time_ticks(0, whole, unit, OVERVIEW_TICKS)), Scale("", 0, most, [])
+    )
     for track, series in zip(tracks, SIDE_SERIES, strict=True):
         chart.line(series, series, _unfinished(track, whole), dots=False)
     drawn = chart.drawing.figure({**chart.x.axis(), "range": (0, whole)}, chart.y.axis())
