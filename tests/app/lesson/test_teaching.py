@@ -228,7 +228,7 @@ def test_the_knee_of_the_steady_service_keeps_up_and_names_its_first_token():
     result = compare(Scenario(preset="steady", slots=int(drawn["headline"].split()[0]))).b
     assert result.ttft_ms.mean < 500
     assert result.latency_ms.p99 < result.duration_ms / 4
-    assert words.duration(result.ttft_ms.mean) in drawn["price"]
+    assert words.seconds(result.ttft_ms.mean) in drawn["price"]  # As on its chart.
     assert "cannot keep up" in picture("limits", target=40)["price"]
 
 
