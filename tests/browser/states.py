@@ -121,6 +121,7 @@ STATES = {
             "preset=tight-memory",
             (click("[data-share]"), unless_shown(".part-boxes", click(".share-parts summary"))),
         ),
+        State("preset=backlog", (click("[data-share]"),)),
         State("", (send_unknown_columns, click(".notices [data-columns]"))),
         State("", (send_a_real_run, MORE)),
     ],
