@@ -87,7 +87,7 @@ def _which_finishes_sooner(sides: Sides, times: Times) -> str:
     if gain >= NOTABLE:
         return f"Continuous batching finishes {these} {times(gain)} {way}: {own} against {other}."
     if ratio == 1:
-        tie = f"A tie: both policies finish {these} in {own}"
+        tie = f"A tie: both sides finish {these} in {own}"
     else:
         tie = f"A near tie: continuous batching finishes {these} in {own}, against {other}"
     latency_gain = (static.latency_ms.mean or 1) / (continuous.latency_ms.mean or 1)

@@ -92,6 +92,7 @@ def test_scenes_are_live_too(page, site):
     page.get_by_role("button", name="Check my answer").click()
     expect(page.get_by_text("Right: 153")).to_be_visible()
     visit(page, site("engine.html", "--scene", "engine"))
+    page.get_by_role("button", name="Reveal the result").click()
     page.get_by_role("button", name="Step forward").click()
     expect(page.locator(".headline")).to_contain_text("Step 9 packs")
 

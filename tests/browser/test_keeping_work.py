@@ -172,8 +172,8 @@ def test_the_lesson_keeps_its_scene_and_what_was_revealed(page, app):
     expect(page.locator(".remember")).to_be_hidden()
 
     open_view(page, "Quiz").locator("[data-choice]").first.click()
-    page.get_by_role("link", name="When is it a lot?").click()
-    expect(page.get_by_text("Try the sliders")).to_be_visible()
+    page.get_by_role("link", name="When is the gain large?").click()
+    expect(page.get_by_text("set Length spread to 0")).to_be_visible()
 
 
 def test_the_theme_moves_no_playhead_and_outlasts_back(page, app):

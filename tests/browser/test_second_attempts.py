@@ -22,19 +22,19 @@ def reason(page, text):
 
 def test_a_reason_is_marked_against_the_latest_attempt(page, app):
     check(visit(page, app.url, "scene=exercise-vanish"), spread="0")
-    expect(reason(page, "The arrivals set the pace")).to_contain_text("Not here")
+    expect(reason(page, "arrive slowly enough")).to_contain_text("Not here")
     check(page, spread="0.85", rate="2")
     expect(reason(page, "members finish together")).to_contain_text("Not here")
     expect(page.locator(".scenes .done")).to_have_count(0)
-    expect(reason(page, "The arrivals set the pace")).to_contain_text("Right.")
+    expect(reason(page, "arrive slowly enough")).to_contain_text("Right.")
     expect(page.get_by_role("link", name="advantage vanish (done)")).to_be_visible()
 
 
 def test_a_charts_numbers_are_those_of_the_latest_picture(page, app):
-    numbers = visit(page, app.url, "scene=why-batch").get_by_text("The numbers")
+    numbers = visit(page, app.url, "scene=why-batch").get_by_text("The numbers", exact=True)
     numbers.click()
     expect(page.locator("table.data")).to_contain_text("8.0 ms")
-    page.get_by_label("GPU").select_option("h100")
+    page.get_by_label("GPU", exact=True).select_option("h100")
     for _ in range(2):
         expect(page.locator("table.data")).to_contain_text("4.8 ms")
         numbers.click()
@@ -58,7 +58,7 @@ def test_an_exercise_keeps_its_answer_and_no_verdict_stands_beside_a_refusal(pag
     expect(right).to_be_visible()
     page.get_by_role("link", name="Back", exact=True).click()
     expect(page.locator("h1")).to_contain_text("vanish")
-    expect(page.locator(".scenes .done")).to_have_text(["E3"])
+    expect(page.locator(".scenes .done")).to_have_text(["E2"])
     page.get_by_role("link", name="Next", exact=True).click()
     expect(box(page, "chunk")).to_have_value("153")
     expect(right).to_be_visible()

@@ -96,7 +96,7 @@ def test_a_clicker_goes_through_every_scene_on_one_screen(page, app):
             expect(page.locator(".headline")).to_be_hidden()
             page.keyboard.press("PageDown")
             expect(page.locator(".remember")).to_be_visible()
-            expect(page.get_by_text(scene["prediction"]["question"])).to_be_visible()
+            expect(page.locator("#question")).to_be_visible()
         assert page.evaluate("document.documentElement.scrollHeight") == 720, scene["name"]
         if (first := page.locator(".controls input[type=range]").first).count():
             first.click()  # The clicker must still work after a slider was moved by hand.

@@ -55,6 +55,7 @@ export function wireLesson(app) {
     root.querySelector(".altered")?.toggleAttribute("hidden", !app.state.is_altered);
     if (root.querySelector("[data-check]") && app.canNavigate) {
       const names = [...root.querySelectorAll(".lesson .controls [name]")].map(({ name }) => name);
+      names.push("b"); // It holds what a control sets for the lower side only.
       const given = Object.entries(query).filter(([name]) => names.includes(name));
       remember(`answer.${sceneOf(app)}`, Object.fromEntries(given));
     }
