@@ -37,12 +37,14 @@ class Lesson:
     most_ms: int | None = None
     size: int = joining.VISITORS
     hogs: Sequence[Callable[[Visitor], Coroutine[None, None, None]]] = ()
+    listening_s: float = 0  # From the class's first picture until it is told what to do.
 
     async def __call__(self, server: Server) -> list[bool]:
         """A picture that is wrong or lost ends the benchmark with an error."""
         start = time.monotonic()
         visitors = await joining.arrive_at_once(server, self.size)
         note(f"{self.size} who come at once have a picture in {time.monotonic() - start:.1f} s")
+        await asyncio.sleep(self.listening_s)
         hogging = [asyncio.create_task(hog(await joining.arrive(server))) for hog in self.hogs]
         students = [Student(visitor, number) for number, visitor in enumerate(visitors)]
         working = asyncio.gather(*map(self.activity, students))
@@ -109,9 +111,12 @@ PARTS: dict[str, tuple[str, Callable[[Server], Coroutine[None, None, list[bool]]
         "The same with seeds of their own, which leaves the server no idle time",
         Lesson(partial(Student.play, within_s=2, notches=1), 3000, size=HALL),
     ),
-    "explore": ("Each opens Explore with a seed of their own", Lesson(Student.explore, 1500)),
-    "explore-other": (
-        "The same with another chunk, for which nothing was made beforehand",
+    "explore": (
+        "Five seconds after they have come, all open Explore with seeds of their own",
+        Lesson(Student.explore, 1500, listening_s=5),
+    ),
+    "explore-cold": (
+        "The same at once, and with a chunk for which nothing is made beforehand",
         Lesson(partial(Student.explore, chunk=64), 3000),
     ),
     "inspect": ("Each steps through Inspect with a seed of their own", Lesson(Student.inspect)),
