@@ -14,11 +14,10 @@ from batchlab.app.workers.queues import BACKGROUND, LONG, QUICK, SMALL, Turn, Wo
 from batchlab.core.errors import TooLargeError
 from batchlab.core.presentation import pictures
 from batchlab.core.presentation.charts.tradeoffs import knee_picture
-from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit, State
 from batchlab.core.presentation.views.explore import Inquiry
 from batchlab.core.presentation.views.inspect import Executed
-from batchlab.core.results.studies import Experiment, Exploration, knee_study
+from batchlab.core.results.studies import Experiment, knee_study, seed_study, slot_counts
 from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")
@@ -69,7 +68,9 @@ async def prepare_explore() -> None:
         outcome = _prepared[experiment] = await run_experiment(experiment, Turn.SPARE)
         return outcome
 
-    await Exploration(Scenario(), Settings.target, run).run(only="seeds")
+    # All at once, so that both workers have started by the time that the class needs them.
+    counts = slot_counts(Scenario())
+    await asyncio.gather(*(seed_study(Scenario(slots=slots), run) for slots in counts))
 
 
 async def _knee(state: State) -> str:
