@@ -113,6 +113,10 @@ PARTS: dict[str, tuple[str, Callable[[Server], Coroutine[None, None, list[bool]]
     ),
     "explore": (
         "Five seconds after they have come, all open Explore with seeds of their own",
+        Lesson(partial(Student.explore, until_own_seed=False), 1500, listening_s=5),
+    ),
+    "explore-own": (
+        "The same, until their own seed is in the heat map",
         Lesson(Student.explore, 1500, listening_s=5),
     ),
     "explore-cold": (

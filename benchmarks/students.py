@@ -13,6 +13,7 @@ MOVE_EVERY_S = 2
 PLAY_EVERY = 4  # Moves.
 NOTCHES, NOTCH_S = 3, 0.1  # Of one drag.
 STEP_EVERY_S = 1
+HEAT_CELLS = 50 * 16
 GUESSES = 10
 GUESS_EVERY_S = (2, 10)
 
@@ -49,12 +50,16 @@ class Student:
         self._note_wait()
         assert '"cast":' in (reply.get("spare") or reply["picture"])
 
-    async def explore(self, **options: object) -> None:
-        """The whole class at the same instant. The wait lasts until the heat map is complete."""
+    async def explore(self, until_own_seed: bool = True, **options: object) -> None:
+        """The whole class at the same instant. The wait lasts until the heat map has all its
+        cells, or until the student's own seed is among them."""
         await self._visitor.show(view="explore", seed=self._seed, **options)
-        while not (more := json.loads((await self._visitor.next_reply())["more"])).get("done"):
-            pass
-        self._note_wait()
+        more: Json = {}
+        while not more.get("done"):
+            more = json.loads((await self._visitor.next_reply())["more"])
+            is_full = more.get("done") or (not until_own_seed and _cells(more) == HEAT_CELLS)
+            if is_full and not self.waits_ms:
+                self._note_wait()
         assert str(self._seed) in (row[0] for row in more["charts"]["heat"]["table"]["rows"])
 
     async def inspect(self) -> None:
@@ -86,3 +91,8 @@ class Student:
 
     def _note_wait(self) -> None:
         self.waits_ms.append((time.monotonic() - self._due) * 1000)
+
+
+def _cells(picture: Json) -> int:
+    heat = picture["charts"].get("heat", {})
+    return len(heat["sources"]["cells"]["heat"]) if "sources" in heat else 0

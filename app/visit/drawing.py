@@ -8,16 +8,25 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
+
 from batchlab.app.page import layouts
 from batchlab.app.workers import queues
 from batchlab.app.workers.queues import BACKGROUND, LONG, QUICK, SMALL, Turn, WorkQueue, simulated
 from batchlab.core.errors import TooLargeError
 from batchlab.core.presentation import pictures
 from batchlab.core.presentation.charts.tradeoffs import knee_picture
+from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit, State
 from batchlab.core.presentation.views.explore import Inquiry
 from batchlab.core.presentation.views.inspect import Executed
-from batchlab.core.results.studies import Experiment, knee_study, seed_study, slot_counts
+from batchlab.core.results.studies import (
+    MOST_SEEDS,
+    Experiment,
+    knee_study,
+    seed_study,
+    slot_counts,
+)
 from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")
@@ -29,6 +38,7 @@ REDRAW_SHARE = 0.05  # Of the event loop's time, for all visitors' unfinished ch
 
 _next_redraw = 0.0
 _prepared: dict[Experiment[Any], Any] = {}  # Kept apart, or the sliders would push them out.
+_without_own_seed = LRUCache[tuple[Scenario, Settings], str](maxsize=16)
 
 
 async def picture(state: State, may_be_still: bool = False) -> str:
@@ -92,16 +102,26 @@ async def execution(state: State) -> Executed:
 
 async def explore(state: State, send: Callable[[str], None]) -> None:
     """Sends the answer to Explore's question as it fills in."""
-    own_next_redraw = time.monotonic() + REDRAW_S
+    own_next_redraw, was_prepared = time.monotonic() + REDRAW_S, False
 
     async def run(experiment: Experiment[T]) -> T:
         global _next_redraw
-        nonlocal own_next_redraw
-        if (started := time.monotonic()) > max(own_next_redraw, _next_redraw):
+        nonlocal own_next_redraw, was_prepared
+        if (
+            was_prepared
+            and state.scenario.seed >= MOST_SEEDS
+            and experiment.scenario == state.scenario
+        ):
+            # Only the visitor's own seed is missing, and without it a class has one picture.
+            key = (state.scenario.replace(seed=0), state.settings)
+            if key not in _without_own_seed:
+                _without_own_seed[key] = pictures.as_json(inquiry.picture())
+            send(_without_own_seed[key])
+        elif (started := time.monotonic()) > max(own_next_redraw, _next_redraw):
             send(pictures.as_json(inquiry.picture()))
             own_next_redraw = time.monotonic() + REDRAW_S
             _next_redraw = started + (time.monotonic() - started) / REDRAW_SHARE
-        if experiment not in _prepared:
+        if not (was_prepared := experiment in _prepared):
             await asyncio.sleep(0)  # Cached results never wait, and others need a turn.
         return await run_experiment(experiment)
 

@@ -15,7 +15,7 @@ from tests.servers import run
 
 @pytest.mark.slow
 def test_once_a_class_is_there_explore_runs_only_a_visitors_own_seed(monkeypatch):
-    made, sent = [], []
+    made, sent, neighbours = [], [], []
 
     async def simulated(scenario, by_size, work, *args, turn=None):
         if work is not pictures.run_experiment:
@@ -25,18 +25,30 @@ def test_once_a_class_is_there_explore_runs_only_a_visitors_own_seed(monkeypatch
 
     monkeypatch.setattr(drawing, "simulated", simulated)
     monkeypatch.setattr(drawing, "_prepared", {})
+    monkeypatch.setattr(drawing, "_without_own_seed", {})
     monkeypatch.setattr(visit.Visit, "_arrivals", iter(range(1, 100)))
-    state = resolve([("view", "explore"), ("seed", "4321"), ("slots", "7")], (), {})
+    state, neighbour = (
+        resolve([("view", "explore"), ("seed", seed), ("slots", "7")], (), {})
+        for seed in ("4321", "50")
+    )
 
     async def arrive_and_explore():
         for _ in range(visit.CLASS):
             assert not made
             await visit.Visit(sent.append).answer({"kind": "show", "query": []})
         await asyncio.wait([visit.Visit._preparing])
+        await drawing.explore(neighbour, neighbours.append)
+        drawing._without_own_seed.clear()
         made.clear()
         await drawing.explore(state, sent.append)
 
     run(arrive_and_explore())
     assert made == [4321]
+    early, neighbours_early = (json.loads(each[-2]) for each in (sent, neighbours))
+    for heat in (each["charts"]["heat"] for each in (early, neighbours_early)):
+        assert all("seed" in column["go"] for column in heat["grid"]["columns"])
+        del heat["go"]["seed"]  # Each column has its own.
+    assert early == neighbours_early  # So one visitor's may be sent to another.
+    assert "on all 50 seeds" in early["answer"]
     finish((alone := Inquiry(state.scenario, state.settings, run_here)).run())
     assert json.loads(sent[-1]) == json.loads(pictures.as_json(alone.picture()))
