@@ -22,6 +22,7 @@ from batchlab.app.server import handlers
 from batchlab.app.server.connections import ClassroomServer
 from batchlab.app.server.network import Site
 from batchlab.app.visit import room
+from batchlab.app.workers.worker import give_large_blocks_back
 
 PING_EVERY_S = 30  # nginx closes a websocket that has been silent for 60.
 LOOK_EVERY_S = 0.2
@@ -46,6 +47,7 @@ def serve(
     }
     # The first visitor should not wait for these, and forked processes share them.
     plot_json("lane"), plot_json("chart"), layouts.layout("compare", "")
+    give_large_blocks_back()
     gc.freeze()  # Or each full collection would hold up the class while it goes through Panel.
     with signals.held() as stopped:  # Python then exits as usual, and so stops the workers.
         url = f"http://{site.own_host}:{site.port}{prefix}/"

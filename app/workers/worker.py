@@ -1,6 +1,7 @@
 """One worker process. Pebble runs it, carries the work there and back, and can stop it."""
 
 import atexit
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -22,16 +23,24 @@ T = TypeVar("T")
 
 GRACE_S = 1  # Work that no one waits for may run this much longer: a new worker costs as much.
 
+_LARGE_BYTES = 1_000_000  # glibc gives such a block back to the system as soon as it is freed.
+_M_MMAP_THRESHOLD = -3  # That setting's number for `mallopt`.
 _ENVIRONMENT = {
     "PYTHONSAFEPATH": "1",
     "OPENBLAS_NUM_THREADS": "1",  # One core for NumPy.
-    "MALLOC_MMAP_THRESHOLD_": "1000000",  # glibc gives a large run's arrays back to the system.
+    "MALLOC_MMAP_THRESHOLD_": str(_LARGE_BYTES),
 }
 _starting = threading.Lock()
 
 
 class WorkerDiedError(Exception):
     """The process ended before it had answered."""
+
+
+def give_large_blocks_back() -> None:
+    """In this process too, as in the workers. Otherwise each copy of an upload stays resident."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
 
 
 @contextmanager

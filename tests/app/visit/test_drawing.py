@@ -45,9 +45,11 @@ def test_once_a_class_is_there_explore_runs_only_a_visitors_own_seed(monkeypatch
     run(arrive_and_explore())
     assert made == [4321]
     early, neighbours_early = (json.loads(each[-2]) for each in (sent, neighbours))
-    for heat in (each["charts"]["heat"] for each in (early, neighbours_early)):
-        assert all("seed" in column["go"] for column in heat["grid"]["columns"])
-        del heat["go"]["seed"]  # Each column has its own.
+    for heat, median in (
+        (c["heat"], c["median"]) for c in (early["charts"], neighbours_early["charts"])
+    ):
+        assert all("seed" in each["go"] for each in (*heat["grid"]["columns"], *median["spots"]))
+        del heat["go"]["seed"], median["go"]["seed"]  # Each cell and point has its own.
     assert early == neighbours_early  # So one visitor's may be sent to another.
     assert "on all 50 seeds" in early["answer"]
     finish((alone := Inquiry(state.scenario, state.settings, run_here)).run())
