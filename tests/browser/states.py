@@ -134,6 +134,8 @@ STATES = {
         State("scene=kv-cache&slots=8", (REVEAL,)),
         State("scene=metrics", (REVEAL,)),
         State("scene=experts", (REVEAL,)),
+        State("scene=speculation", (REVEAL,)),
+        State("scene=exercise-replicas&requests=40"),
         State("scene=prefix", (REVEAL,)),
         State("scene=limits&requests=12", (REVEAL,)),
         State("scene=exercise-vanish&spread=0", (unless_shown(".reason", click("[data-check]")),)),
