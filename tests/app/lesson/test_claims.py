@@ -70,6 +70,9 @@ def test_no_step_gets_faster():
 def test_either_change_ends_the_gain():
     assert run_of("when").speedup > 1.5
     assert all(run_of("when", **change).speedup < 1.02 for change in ({"spread": 0}, {"rate": 2}))
+    assert run_of("when", spread=0).a.slot_utilization == 1
+    light = run_of("when", rate=2)
+    assert light.a.duration_ms < 1.1 * max(light.traffic.arrival_ns) / 1e6
 
 
 def test_the_flat_batch_has_the_requests_that_its_text_names():
