@@ -78,6 +78,12 @@ def batchlab_serve(*flags, port=None, path="/"):
     return running(command, f"http://localhost:{port}{path}")
 
 
+def batchlab_live(*flags, port=None, env=None):
+    port = port or free_port()
+    command = [BIN / "batchlab", "live", "--no-browser", "--port", port, *flags]
+    return running(command, f"http://localhost:{port}/", env=env)
+
+
 def panel_serve(*flags, port=None, target="app"):
     port = port or free_port()
     command = [BIN / "panel", "serve", target, "--address", "127.0.0.1", "--port", port, *flags]

@@ -37,6 +37,7 @@ LAYERS = [
     "app.visit",
     "app.panel_app",
     "app.server",
+    "app.live",
     "app.main",
     "app.cli",
 ]
@@ -143,3 +144,15 @@ def test_every_package_that_is_imported_is_declared():
     assert undeclared(["core", "app"], project["dependencies"] + extras["images"]) == set()
     tools = ["tests", "benchmarks", "docs"]
     assert undeclared(tools, project["dependencies"] + extras["dev"]) == set()
+
+
+def test_every_folder_of_code_goes_into_the_wheel():
+    """An editable install would not show that one is missing."""
+    project = tomllib.loads(CORE.with_name("pyproject.toml").read_text("utf-8"))
+    paths = (
+        path for top in ("app", "assets", "core") for path in CORE.with_name(top).rglob("*.py")
+    )
+    folders = {
+        ".".join(("batchlab", *path.relative_to(CORE.parent).parent.parts)) for path in paths
+    }
+    assert folders == set(project["tool"]["setuptools"]["packages"])

@@ -6,7 +6,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from batchlab.app.cli import capacity, compare, export, fit, grade, homework, lab, serve, sweep
+from batchlab.app.cli import (
+    capacity,
+    compare,
+    export,
+    fit,
+    grade,
+    homework,
+    lab,
+    live,
+    serve,
+    sweep,
+)
 from batchlab.app.cli.arguments import Parser, note
 from batchlab.app.parallel import WorkerDiedError
 from batchlab.core.errors import InputError, SchedulerError, quoted
@@ -14,6 +25,7 @@ from batchlab.core.inputs.option import nearest
 
 _COMMANDS = {
     "serve": (serve, "Start the app and open a browser. This is the default."),
+    "live": (live, "Run one server in slowed real time, for a class's phones or a benchmark."),
     "compare": (compare, "Run two sides on the same traffic and print the figures."),
     "sweep": (sweep, "Compare them over several values of one option, and several seeds."),
     "capacity": (capacity, "Find the most requests a second that each side sustains."),

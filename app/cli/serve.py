@@ -3,10 +3,14 @@
 import argparse
 import os
 import re
+from typing import TYPE_CHECKING
 
 from batchlab.app.cli import arguments
 from batchlab.core.errors import InputError, quoted
 from batchlab.core.inputs.option import Option
+
+if TYPE_CHECKING:
+    from batchlab.app.server.network import Site
 
 PORT = Option("port", "Port", "whole", 5006, "The port; 0 picks a free one.", high=65535)
 PROCS = Option("procs", "Processes", "whole", 1, "How many server processes.", low=1, high=64)
@@ -14,12 +18,7 @@ PROCS = Option("procs", "Processes", "whole", 1, "How many server processes.", l
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Example, for a class on the same network: batchlab serve --room"
-    parser.add_argument("--no-browser", action="store_true", help="Do not open a browser.")
-    parser.add_argument(
-        "--room",
-        action="store_true",
-        help="Let other devices on this network in, and print the address to give them.",
-    )
+    add_room_arguments(parser)
     parser.add_argument(
         "--address",
         action=arguments.Once,
@@ -44,6 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_options(parser, "server", (PORT, PROCS))
 
 
+def add_room_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--no-browser", action="store_true", help="Do not open a browser.")
+    parser.add_argument(
+        "--room",
+        action="store_true",
+        help="Let other devices on this network in, and print the address to give them.",
+    )
+
+
 def run(args: argparse.Namespace) -> int:
     port, procs = arguments.value_of(args, PORT), arguments.value_of(args, PROCS)
     prefix = (args.prefix or "").strip("/")
@@ -61,20 +69,25 @@ def run(args: argparse.Namespace) -> int:
         procs = 1
 
     _use_own_files(args)
+    site = site_for(args.address, port, args.room)
 
+    from batchlab.app.server.network import as_browsers_send
+    from batchlab.app.server.serve import serve_page
+
+    origins = as_browsers_send(args.allow_origin)
+    serve_page(site, prefix and f"/{prefix}", origins, procs, not args.no_browser, args.runtime)
+    return 0
+
+
+def site_for(address: str | None, port: int, for_a_room: bool) -> "Site":
+    """Call it before Panel is imported, so that a port in use is reported at once."""
     from batchlab.app.server import network
 
-    # Before Panel is imported, so that a port in use is reported at once.
-    site = network.listen(args.address or ("0.0.0.0" if args.room else "127.0.0.1"), port)
-    if args.room and not site.room_hosts:
-        why = f"{args.address} is a loopback address" if args.address else "it is on no network"
+    site = network.listen(address or ("0.0.0.0" if for_a_room else "127.0.0.1"), port)
+    if for_a_room and not site.room_hosts:
+        why = f"{address} is a loopback address" if address else "it is on no network"
         arguments.note(f"No other device can reach this computer: {why}.")
-
-    from batchlab.app.server.serve import serve
-
-    origins = network.as_browsers_send(args.allow_origin)
-    serve(site, prefix and f"/{prefix}", origins, procs, not args.no_browser, args.runtime)
-    return 0
+    return site
 
 
 def _use_own_files(args: argparse.Namespace) -> None:

@@ -21,9 +21,9 @@ MOST_UPLOAD_MB = 5  # As sent. On its way in, the server holds about five copies
 
 
 @cache
-def frame(kind: str) -> str:
+def frame(kind: str, has_live: bool = False) -> str:
     """What surrounds the views, for a `page`, a `component` or an exported `file`."""
-    return _render("frame.html", kind=kind, views=VIEWS, parts=LISTS["show"])
+    return _render("frame.html", kind=kind, has_live=has_live, views=VIEWS, parts=LISTS["show"])
 
 
 @cache

@@ -12,10 +12,10 @@ BOKEHJS = "static/js/bokeh.min.js"  # Where any Bokeh server has it.
 
 
 @cache
-def shell() -> jinja2.Template:
+def shell(has_live: bool = False) -> jinja2.Template:
     """It needs `root_url`. Given Panel's variables too, it talks through a Panel session."""
     parts = {
-        "frame": layouts.frame("page"),
+        "frame": layouts.frame("page", has_live),
         "stylesheet": resources.stylesheet(),
         "script": resources.script("page"),
         "bokehjs": f"{BOKEHJS}?v={bokeh.__version__}",

@@ -22,6 +22,7 @@ from tornado.websocket import WebSocketClosedError, WebSocketHandler
 from batchlab.app.page import runtime
 from batchlab.app.page.shell import BOKEHJS, shell
 from batchlab.app.visit.visit import Visit, deflated
+from batchlab.core.presentation.own_values import Own
 
 # Browsers insist on some of these, and Windows' registry may not know them.
 _TYPES = {
@@ -37,22 +38,24 @@ _log = logging.getLogger("batchlab")
 
 
 class GuardedApplication(BokehTornado):
-    """Refuses a websocket from a page under a name that the server does not know.
+    """Refuses a websocket or a post from a page under a name that the server does not know.
 
     Tornado by itself admits a page that came from the same host, whatever that is called. Any site
     could then point a name of its own at a laptop's address, and use the server there.
     """
 
     def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
-        if "Upgrade" in request.headers and (origin := request.headers.get("Origin")):
+        only_reads = request.method in ("GET", "HEAD") and "Upgrade" not in request.headers
+        if not only_reads and (origin := request.headers.get("Origin")):
             host = urlsplit(origin).netloc.lower()
             if not check_allowlist(host, list(self.websocket_origins)):
-                _log.error("Refusing websocket connection from %r; see --allow-origin.", origin)
+                what = "websocket connection" if "Upgrade" in request.headers else "a request"
+                _log.error("Refusing %s from %r; see serve's --allow-origin.", what, origin)
                 return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
         return super().find_handler(request, **kwargs)
 
 
-def routes(prefix: str, runtime_folder: str | None) -> list[Any]:
+def routes(prefix: str, runtime_folder: str | None, own: tuple[Own, ...] = ()) -> list[Any]:
     """Bokeh puts the prefix before each."""
     bokehjs = Path(settings.bokehjs_path(), "js", "bokeh.min.js")
     files = {BOKEHJS: bokehjs}
@@ -60,17 +63,21 @@ def routes(prefix: str, runtime_folder: str | None) -> list[Any]:
         files |= {f"pyodide/{name}": Path(runtime_folder, name) for name in runtime.FILES}
     return [
         ("", RedirectHandler, {"url": f"{prefix}/", "permanent": False}),
-        ("/ws", _VisitSocket),
-        _file_route("", ".html", shell().render(root_url=".").encode()),
-        *(_file_route(url, file.suffix, file.read_bytes()) for url, file in files.items()),
+        ("/ws", _VisitSocket, {"own": own}),
+        ("/", file_handler("", ".html", shell().render(root_url=".").encode())),
+        *(
+            (f"/{re.escape(url)}", file_handler(url, file.suffix, file.read_bytes()))
+            for url, file in files.items()
+        ),
     ]
 
 
 class _VisitSocket(WebSocketHandler):
     """Text from the browser, and deflated text back."""
 
-    def initialize(self) -> None:
+    def initialize(self, own: tuple[Own, ...]) -> None:
         self._visit = Visit(self._send)
+        self._visit.own = own
 
     def check_origin(self, origin: str) -> bool:
         return True  # `GuardedApplication` has checked it.
@@ -91,7 +98,7 @@ class _VisitSocket(WebSocketHandler):
             sent.add_done_callback(lambda done: done.cancelled() or done.exception())
 
 
-def _file_route(url: str, suffix: str, content: bytes) -> tuple[str, type[RequestHandler]]:
+def file_handler(url: str, suffix: str, content: bytes) -> type[RequestHandler]:
     """It is gzipped once. Tornado's `compress_response` would do that for each visitor, which
     holds the event loop for about 70 ms each time that it sends BokehJS."""
     packed, etag = gzip.compress(content, 6), f'W/"{hashlib.sha256(content).hexdigest()}"'
@@ -113,4 +120,4 @@ def _file_route(url: str, suffix: str, content: bytes) -> tuple[str, type[Reques
         def compute_etag(self) -> str:
             return etag
 
-    return f"/{re.escape(url)}", File
+    return File

@@ -19,8 +19,16 @@ class Site:
     room_hosts: list[str]  # For other devices, the likeliest first. Empty if they cannot connect.
 
     @property
+    def url(self) -> str:
+        return f"http://{self.own_host}:{self.port}"
+
+    @property
+    def room_addresses(self) -> list[str]:
+        return [f"{host}:{self.port}" for host in self.room_hosts]
+
+    @property
     def origins(self) -> list[str]:
-        """A page from any other origin may not open a websocket here."""
+        """A page from any other origin may not open a websocket here, or post."""
         hosts = ["localhost", "127.0.0.1", self.own_host, *self.room_hosts]
         if self.room_hosts:
             name = socket.gethostname().lower()

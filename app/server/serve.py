@@ -3,10 +3,10 @@
 import asyncio
 import os
 import webbrowser
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from select import select
-from typing import Any
+from typing import Any, NamedTuple
 
 from bokeh.application.handlers.function import FunctionHandler
 from bokeh.server.server import BaseServer
@@ -26,7 +26,14 @@ PING_EVERY_S = 30  # nginx closes a websocket that has been silent for 60.
 LOOK_EVERY_S = 0.2
 
 
-def serve(
+class Greeting(NamedTuple):
+    """What is printed, and opened in a browser, once the server is ready."""
+
+    lines: list[str]
+    opens: str | None
+
+
+def serve_page(
     site: Site,
     prefix: str,
     origins: list[str],
@@ -36,21 +43,33 @@ def serve(
 ) -> None:
     if runtime_folder:
         os.environ[runtime.ADDRESS_VARIABLE] = f"{prefix}/pyodide/"
+    url = f"{site.url}{prefix}/"
+    lines = [f"batchlab is at {url}  (Ctrl+C stops it)"]
+    if site.room_hosts:
+        lines.append(room.announce(site.room_addresses, f"{prefix}/", "Share"))
+    greeting = Greeting(lines, url if open_browser else None)
+    serve(site, handlers.routes(prefix, runtime_folder), greeting, prefix, origins, procs)
+
+
+def serve(
+    site: Site,
+    routes: list[Any],
+    greeting: Greeting,
+    prefix: str = "",
+    origins: Sequence[str] = (),
+    procs: int = 1,
+) -> None:
     settings = {
         "prefix": prefix,
         "extra_websocket_origins": [*site.origins, *origins],
-        "extra_patterns": handlers.routes(prefix, runtime_folder),
+        "extra_patterns": routes,
         "websocket_ping_interval": PING_EVERY_S,
         "websocket_ping_timeout": 0,  # The answer may be stuck behind a slow upload.
     }
     # The first visitor should not wait for these, and forked processes share them.
     plot_json("lane"), plot_json("chart"), layouts.layout("compare", "")
     with signals.held() as stopped:  # Python then exits as usual, and so stops the workers.
-        url = f"http://{site.own_host}:{site.port}{prefix}/"
-        print(f"batchlab is at {url}  (Ctrl+C stops it)")
-        if site.room_hosts:
-            print(room.announce([f"{host}:{site.port}" for host in site.room_hosts], prefix))
-        print(end="", flush=True)
+        print(*greeting.lines, sep="\n", flush=True)
         # The first process holds this pipe open, so its forks see when it ends, however that is.
         lifeline, held = os.pipe()
         forks = [*takewhile(bool, (os.fork() for _ in range(procs - 1)))]  # A fork itself gets 0.
@@ -58,8 +77,8 @@ def serve(
             os.close(held)
             asyncio.run(_run(site, settings, lambda: stopped or select([lifeline], [], [], 0)[0]))
             return
-        if open_browser:
-            webbrowser.open(url)
+        if greeting.opens:
+            webbrowser.open(greeting.opens)
         asyncio.run(_run(site, settings, lambda: stopped))
         os.close(held)
         for fork in forks:

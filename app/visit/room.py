@@ -9,10 +9,10 @@ ADDRESS_VARIABLE = "BATCHLAB_ROOM"  # Such as 192.168.1.20:5006. `serve --room` 
 LONGEST_QR_LINK = 2000  # Enough for a full table of requests with short names.
 
 
-def announce(addresses: list[str], prefix: str) -> str:
-    """Gives Share the first address, unless the user has chosen one, and says which it has."""
+def announce(addresses: list[str], path: str, shown_by: str) -> str:
+    """Gives the page the first address, unless the user has chosen one, and says which it has."""
     chosen = os.environ[ADDRESS_VARIABLE] = os.environ.get(ADDRESS_VARIABLE) or addresses[0]
-    lines = [f"For the room:  http://{chosen}{prefix}/  (Share shows it as a QR code)"]
+    lines = [f"For the room:  http://{chosen}{path}  ({shown_by} shows it as a QR code)"]
     if others := [address for address in addresses if address != chosen]:
         lines.append(f"If phones cannot reach it, set {ADDRESS_VARIABLE} to {' or '.join(others)}.")
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 // Keeps the address bar and the page in step. A new view, scene or question is a new entry in the
 // history, and so is a choice that displaces settings.
 import { on } from "../bind.js";
+import { base64Of } from "../controls/files.js";
 import { resendConfigs } from "../controls/own_server.js";
 import { answerGiven, markRevealed } from "../teaching/lesson.js";
 import { recall, remember } from "./memory.js";
@@ -128,7 +129,9 @@ export function wireAddress(app) {
     for (const link of root.querySelectorAll("[data-view]")) {
       const { view } = link.dataset;
       const kept = { ...recall(OWN_MEMORY[view] ?? "options"), ...chosenTheme() };
-      link.href = addressOf(view === "compare" ? kept : { ...kept, view });
+      // Where there is Live, that is the view of a bare address.
+      const isFirst = view === "compare" && !root.querySelector("[data-live]");
+      link.href = addressOf(isFirst ? kept : { ...kept, view });
       link.ariaCurrent = view === app.view ? "page" : null;
     }
   });
@@ -149,7 +152,7 @@ export function wireAddress(app) {
     first = false;
   });
 
-  on(root, "click", "a[href]", async (link, event) => {
+  on(root, "click", "a[href]:not([data-live])", async (link, event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     if (!app.canNavigate) return open(link.href); // A frame has no navigation to come back by.
@@ -171,12 +174,27 @@ export function wireAddress(app) {
   resume(app, history.state ?? {});
 }
 
+/** A round of Live that is too large for a link comes as a trace, as if it had been uploaded. */
+async function roundInAddress() {
+  const [, path, number] = location.hash.match(/^#(rounds\/(\d+)\.csv)$/) ?? [];
+  if (!path) return null;
+  const data = await base64Of(await (await fetch(path)).blob());
+  return {
+    name: `round-${number}.csv`,
+    data,
+    more: [],
+    query: [...new URLSearchParams(location.search)],
+  };
+}
+
 /** Opens the address, with what a reload left behind: an upload, what the menus can go back to, and
  * changes not yet answered. @param {import("../app.js").App} app @param {Entry} entry */
 async function resume(app, entry) {
   app.menus.left = entry.left ?? {};
   await resendConfigs(app);
-  const file = recall("upload");
+  const round = await roundInAddress();
+  const file = round ?? recall("upload");
+  if (round) entry.upload = nameOf(round);
   if (isNamed(file, entry.upload)) await app.upload.send(file);
   reopen(app, new URLSearchParams(location.search), entry);
 }

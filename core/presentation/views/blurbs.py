@@ -3,7 +3,7 @@
 from batchlab.core.inputs.engines import ENGINES
 from batchlab.core.results.sides import Side
 
-_BATCHING = {
+BATCHING = {
     "static": "fills the slots, then waits for the slowest answer",
     "continuous": "refills a slot as soon as it is free",
 }
@@ -32,7 +32,7 @@ def blurb(side: Side, other: Side) -> str:
     if set(schedulers) - {"engine"}:  # Then the options do not say what is done.
         chosen = side.scenario.scheduler
         if side.run.batching == "static":
-            return _BATCHING["static"]
+            return BATCHING["static"]
         return (
             _SCHEDULERS.get(chosen, "")
             if isinstance(chosen, str) and len(set(schedulers)) > 1
@@ -48,7 +48,7 @@ def _ways(side: Side) -> tuple[str, ...]:
     limit = min(filter(None, (scenario.chunk, scenario.token_budget)), default=0)
     in_pieces = limit and scenario.split_prompts == "yes"
     return (
-        _BATCHING[side.run.batching],
+        BATCHING[side.run.batching],
         f"reads prompts in pieces of at most {limit:,} tokens"
         if in_pieces
         else "reads a whole prompt in one step",

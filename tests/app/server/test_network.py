@@ -109,7 +109,7 @@ def test_the_address_that_is_announced_is_the_one_that_share_gives(
     monkeypatch, given, chosen, other
 ):
     monkeypatch.setenv(room.ADDRESS_VARIABLE, given)
-    first, second = room.announce(["a:1", "b:1"], "/lab").splitlines()
+    first, second = room.announce(["a:1", "b:1"], "/lab/", "Share").splitlines()
     assert first.startswith(f"For the room:  {room.for_the_room('http://localhost:1/lab/')} ")
     assert chosen in first
     assert second.endswith(f"set BATCHLAB_ROOM to {other}.")
