@@ -30,5 +30,5 @@ class Hindrance:
             more = f", and for {counted(others, 'other request')}" if others else ""
             return f"You waited for {self._longest_holder[1]}{more}."
         if self._longest_prompt[0]:
-            return f"Meanwhile the server also had to read the prompt of {self._longest_prompt[1]}."
+            return f"The server was also reading the prompt of {self._longest_prompt[1]}."
         return "You waited for no one else."

@@ -69,7 +69,7 @@ def routes(room: Room, key: str) -> list[Any]:
 
 def _write_page(handler: RequestHandler, name: str, **values: Any) -> None:
     template = resources.templates().get_template(f"live_{name}.html")
-    styles = resources.stylesheet("theme", "base", "controls", f"live_{name}")
+    styles = resources.stylesheet("theme", "base", "controls", "key", f"live_{name}")
     # In another site's frame, the lecturer could be led to press its buttons.
     handler.set_header("Content-Security-Policy", "frame-ancestors 'self'")
     handler.write(template.render(values, stylesheet=styles, script=resources.script(name)))

@@ -117,8 +117,8 @@ class Phone:
     def _about_the_wait(self, ticket: Ticket) -> list[str]:
         true_ms = (ticket.first_ns - ticket.sent_ns) / NS_PER_MS
         return [
-            self._hindrance.sentence,
             f"That is your time to first token (TTFT). At true speed: {words.duration(true_ms)}.",
+            self._hindrance.sentence,
         ]
 
 

@@ -1,5 +1,6 @@
 """What the projector shows of the room, as it stands."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import TypedDict
 
@@ -67,11 +68,12 @@ def projector_view(room: Room, now_s: float) -> ProjectorView:
     settings, timeline, queue = server.settings, server.timeline, server.queue
     for each in room.rounds:
         each.look_at_the_time(now_s)
-    bars, slots = timeline.bars(now_s), settings.scenario.slots
+    slots = settings.scenario.slots
+    bars = [bar for bar in timeline.bars(now_s) if bar.slot < slots]  # There may have been more.
     # Of very many slots, those that have not been used of late are left out.
-    rows = max([min(slots, MOST_WORDED_ROWS), *(bar.slot + 1 for bar in bars)])
-    rows = max(rows, min(slots, -(-rows // 8) * 8))
-    worded = range(min(rows, slots) if rows <= MOST_WORDED_ROWS else 0)
+    used = max([MOST_WORDED_ROWS, *(bar.slot + 1 for bar in bars)])
+    rows = min(slots, math.ceil(used / 8) * 8)
+    worded = range(rows if rows <= MOST_WORDED_ROWS else 0)
     command = "start" if all(each.is_over for each in room.rounds) else "end"
     deployment = settings.scenario.deployment
     shown = f" Showing {rows} of {slots:,} slots." if rows < slots else ""
