@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import psutil
 
@@ -23,6 +24,7 @@ MOST_START_S = 60
 class Server:
     url: str
     process: psutil.Process
+    output: IO[bytes] | None = None  # What it printed, which is only a few lines.
 
     def own_cpu_s(self) -> float:
         """Of the process that holds the event loop."""
@@ -52,11 +54,12 @@ class Server:
 def serving(command: Sequence[str] = BATCHLAB_SERVE, path: str = "/") -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen([*command, "--port", str(port)], stdout=quiet) as process:
+    with subprocess.Popen([*command, "--port", str(port)], stdout=subprocess.PIPE) as process:
         try:
             _wait_for_port(port)
-            yield Server(f"http://localhost:{port}{path}", psutil.Process(process.pid))
+            yield Server(
+                f"http://localhost:{port}{path}", psutil.Process(process.pid), process.stdout
+            )
         finally:
             process.terminate()
 

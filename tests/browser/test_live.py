@@ -2,7 +2,9 @@
 
 import os
 import re
+from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect
 
 from tests import servers
@@ -15,6 +17,21 @@ CRAWLING = ("--slowdown", 1000, "--batching", "static", "--slots", 2)
 
 PAINTED = """(canvas) => new Set(new Uint32Array(canvas.getContext("2d")
   .getImageData(0, 0, canvas.width, canvas.height).data.buffer)).size"""
+
+
+@pytest.fixture
+def live(browser):
+    """Starts a server. Pages are closed before it stops, since they would try to reconnect."""
+
+    @contextmanager
+    def start(*flags, **settings):
+        with servers.batchlab_live(*flags, **settings) as server:
+            yield server
+            for page in (page for context in browser.contexts for page in context.pages):
+                page.close()
+            assert "Traceback" not in server.log, server.log
+
+    return start
 
 
 def open_projector(new_page, server):
@@ -35,8 +52,8 @@ def tap(page, name):
     page.get_by_role("button", name=name).tap()
 
 
-def test_a_class_plays_two_rounds_and_opens_one_in_compare(new_page, tmp_path):
-    with servers.batchlab_live(*CRAWLING, env=ROOM) as server:
+def test_a_class_plays_two_rounds_and_opens_one_in_compare(new_page, live, tmp_path):
+    with live(*CRAWLING, env=ROOM) as server:
         projector = open_projector(new_page, server)
         phones = otter, fox, owl = [open_phone(new_page, server) for _ in range(3)]
         assert "key" not in projector.url
@@ -91,11 +108,10 @@ def test_a_class_plays_two_rounds_and_opens_one_in_compare(new_page, tmp_path):
         projector.go_back()
         expect(projector.locator("article")).to_have_count(2)
         expect(projector.get_by_label("Slots", exact=True).last).to_have_value("2")
-        assert "Traceback" not in server.log, server.log
 
 
-def test_a_long_round_of_made_up_traffic_opens_in_compare_as_a_trace(new_page):
-    with servers.batchlab_live("--slowdown", 0.1, "--requests", 80) as server:
+def test_a_long_round_of_made_up_traffic_opens_in_compare_as_a_trace(new_page, live):
+    with live("--slowdown", 0.1, "--requests", 80) as server:
         projector = open_projector(new_page, server)
         expect(projector.locator(".join")).to_contain_text("Only this computer can join.")
         tap(projector, "Start round")
@@ -110,8 +126,8 @@ def test_a_long_round_of_made_up_traffic_opens_in_compare_as_a_trace(new_page):
         expect(projector.locator("article")).to_have_count(1)
 
 
-def test_only_the_key_unlocks_another_browser(new_page):
-    with servers.batchlab_live(env=ROOM) as server:
+def test_only_the_key_unlocks_another_browser(new_page, live):
+    with live(env=ROOM) as server:
         other, phone = new_page(), new_page(360, 640)
         phone.goto(server.url)
         expect(phone).to_have_url(f"{server.url}join")
@@ -128,15 +144,14 @@ def test_only_the_key_unlocks_another_browser(new_page):
         expect(other.locator("article")).to_contain_text("Recording")
 
 
-def test_a_phone_finds_a_server_that_was_started_again(new_page):
+def test_a_phone_finds_a_server_that_was_started_again(new_page, live):
     port, width = servers.free_port(), 320
     with servers.batchlab_live(port=port) as server:
         phone = open_phone(new_page, server, width)
     expect(phone.get_by_text("The connection is lost.")).to_be_visible()
-    with servers.batchlab_live("--slowdown", 1, port=port):
+    with live("--slowdown", 1, port=port):
         expect(phone.get_by_text("The connection is lost.")).to_be_hidden()
         tap(phone, "A quick question")
         expect(phone.locator(".wait")).to_contain_text("Your first word took")
         expect(phone.locator("html")).to_have_js_property("scrollWidth", width)
-        phone.close()
     phone.problems[:] = [each for each in phone.problems if "WebSocket connection" not in each]
