@@ -6,7 +6,6 @@ from pathlib import Path
 
 from batchlab.app.cli.compare import MOST_DETAILED_SLOT_STEPS
 from batchlab.app.lesson import teaching
-from batchlab.core.inputs.limits import COMMAND_LIMITS
 from batchlab.core.inputs.option import Option
 from batchlab.core.inputs.options import OPTIONS
 from batchlab.core.inputs.presets import PRESETS
@@ -39,15 +38,13 @@ def rewritten(text: str) -> str:
         (f"`{name}`", preset.summary, ", ".join(f"`{n}={v}`" for n, v in preset.options.items()))
         for name, preset in PRESETS.items()
     )
-    limits = COMMAND_LIMITS
     parts = {
         "options": _option_table(OPTIONS.values()),
         "settings": _option_table(SETTINGS.values()),
         "presets": _table(("Name", "What it is", "Sets"), *presets),
         "scenes": ", ".join(f"`{name}`" for name in teaching.scenes()) + ".",
-        "limits": f"A run may have {limits.requests:,} requests, {limits.output_tokens:,} output "
-        f"tokens and {limits.prefill_pieces:,} prefill pieces (one prompt in one step); with "
-        f"`--detail`, {MOST_DETAILED_SLOT_STEPS:,} slot-steps that are not idle. A sweep may have "
+        "limits": "Besides [the limits of any run](model.md#the-size-of-a-run), one with `--detail` "
+        f"may have {MOST_DETAILED_SLOT_STEPS:,} slot-steps that are not idle. A sweep may have "
         f"{MOST_RUNS:,} runs, and in all as much work as {MOST_EFFORT:,} short requests.",
     }
     between_markers = r"(<!-- (\w+) -->\n).*?(<!-- end -->)"

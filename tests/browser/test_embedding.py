@@ -112,7 +112,7 @@ def test_visualisers_in_someones_own_panel_page(page, tmp_path):
         expect_figures_of(first, preset="six-requests", slots=3)
         expect(page.get_by_text("slots are 3")).to_be_visible()
         expect_figures_of(second, seed=7)
-        page.get_by_label("Outer").press("ArrowUp")
+        page.get_by_role("textbox", name="Outer").press("ArrowUp")
         expect_figures_of(second, seed=7, slots=5)
         page.get_by_role("button", name="Set", exact=True).click()
         expect_figures_of(second, preset="long-prompt")

@@ -16,6 +16,8 @@ export function wirePointer(app) {
     tip.hidden = !text;
     if (!text) return;
     tip.textContent = text;
+    // A screen reader has its words already, but must be able to reach a button in it.
+    tip.ariaHidden = String(!(go && touching));
     tip.classList.toggle("titled", text.includes("\n"));
     if (go) {
       // A tap has no hover before it, so it tells the story and only offers to go further.

@@ -25,7 +25,7 @@ from batchlab.app.server import interfaces
 from batchlab.app.visit import room
 from batchlab.app.workers import queues
 from batchlab.core import Scenario
-from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.limits import COMMAND_LIMITS, PAGE_LIMITS
 from batchlab.core.presentation.pictures import draw
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit, resolve
@@ -272,10 +272,11 @@ def test_the_server_carries_on_when_its_workers_die(server):
 
 def test_the_manual_states_the_limits():
     manual = (servers.ROOT / "docs" / "serving.md").read_text("utf-8")
-    for limit in vars(PAGE_LIMITS).values():
-        assert f"| {limit:,} |" in manual
+    model = (servers.ROOT / "docs" / "model.md").read_text("utf-8")
+    for name, limit in vars(PAGE_LIMITS).items():
+        assert f"| {getattr(COMMAND_LIMITS, name):,} | {limit:,} |" in model
     for megabytes in (layouts.MOST_UPLOAD_MB, MOST_UPLOAD_BYTES // 10**6):
-        assert f"| {megabytes} MB |" in manual
+        assert f" {megabytes} MB " in manual
     assert f"cache of {queues.CACHE_BYTES // 10**6} MB" in manual
     for queue in (queues.SMALL, queues.QUICK):
         assert f"up to {queue.limits.requests:,} requests" in manual

@@ -111,7 +111,7 @@ def test_a_rejected_request_has_no_tokens():
 
 def test_which_presets_can_be_executed():
     too_large = {preset for preset in PRESETS if not can_execute(run_of(preset=preset))}
-    assert too_large == {"backlog", "uniform", "chat", "steady"}
+    assert too_large == {"backlog", "uniform", "chat", "steady", "fleet"}
     with pytest.raises(InputError, match="too large to execute"):
         execute(run_of(preset="backlog"))
 
