@@ -43,7 +43,7 @@ def rewritten(text: str) -> str:
         "settings": _option_table(SETTINGS.values()),
         "presets": _table(("Name", "What it is", "Sets"), *presets),
         "scenes": ", ".join(f"`{name}`" for name in teaching.scenes()) + ".",
-        "limits": "Besides [the limits of any run](model.md#the-size-of-a-run), one with `--detail` "
+        "limits": "Besides [its other limits](model.md#the-size-of-a-run), a run with `--detail` "
         f"may have {MOST_DETAILED_SLOT_STEPS:,} slot-steps that are not idle. A sweep may have "
         f"{MOST_RUNS:,} runs, and in all as much work as {MOST_EFFORT:,} short requests.",
     }

@@ -25,7 +25,9 @@ def blocks(page, language):
 
 def commands(page):
     """Those in shell blocks, and in the README's table. Servers and images are tested apart."""
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = [
+        line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()
+    ]
     if page.name == "README.md":
         lines += re.findall(r"`(batchlab [^`]+)`", page.read_text("utf-8"))
     return [line for line in lines if re.match(r"batchlab (?!serve|live|export \w+\.gif)", line)]
