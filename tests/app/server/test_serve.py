@@ -271,12 +271,12 @@ def test_the_server_carries_on_when_its_workers_die(server):
 
 
 def test_the_manual_states_the_limits():
-    manual = (servers.ROOT / "docs" / "serving.md").read_text("utf-8")
-    model = (servers.ROOT / "docs" / "model.md").read_text("utf-8")
+    pages = (servers.ROOT / "docs" / f"{name}.md" for name in ("serving", "model", "traces"))
+    manual = "".join(page.read_text("utf-8") for page in pages)
     for name, limit in vars(PAGE_LIMITS).items():
-        assert f"| {getattr(COMMAND_LIMITS, name):,} | {limit:,} |" in model
+        assert f"| {getattr(COMMAND_LIMITS, name):,} | {limit:,} |" in manual
     for megabytes in (layouts.MOST_UPLOAD_MB, MOST_UPLOAD_BYTES // 10**6):
-        assert f" {megabytes} MB " in manual
+        assert f"| {megabytes} MB |" in manual
     assert f"cache of {queues.CACHE_BYTES // 10**6} MB" in manual
     for queue in (queues.SMALL, queues.QUICK):
         assert f"up to {queue.limits.requests:,} requests" in manual
