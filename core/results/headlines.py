@@ -1,6 +1,7 @@
 """A comparison in one sentence, and where a gain has a price, in a second."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from batchlab.core import words
@@ -86,7 +87,7 @@ def _which_finishes_sooner(sides: Sides, times: Times) -> str:
     if gain >= NOTABLE:
         return f"Continuous batching finishes {these} {times(gain)} {way}: {own} against {other}."
     if ratio == 1:
-        tie = f"A tie: both policies finish {these} in {own}"
+        tie = f"A tie: both sides finish {these} in {own}"
     else:
         tie = f"A near tie: continuous batching finishes {these} in {own}, against {other}"
     latency_gain = (static.latency_ms.mean or 1) / (continuous.latency_ms.mean or 1)
@@ -159,19 +160,27 @@ def _steps(sides: Sides) -> str:
 def _padding(sides: Sides) -> str:
     upper = sides[0].result
     return (
-        f"With {sides[0].phrase} the run takes {words.counted(upper.steps, 'step')}, and "
-        f"{words.percent(padding_share(upper))} of its slot-steps are padding."
+        f"With {sides[0].phrase} the run takes {words.counted(upper.steps, 'step')}, in which "
+        f"padding takes up {words.percent(padding_share(upper))} of the slots."
     )
 
 
-def _gap(sides: Sides) -> str:
+def _time(key: str, what: str, sides: Sides) -> str:
     upper, lower = sides
-    gap, other = (words.duration(side.result.itl_ms.max) for side in (lower, upper))
+    time, other = (words.duration(FIGURES[key].value(side.result)) for side in (lower, upper))
     against = f", against {other} with {upper.phrase}" if upper.key != "static" else ""
-    return f"With {lower.phrase}, the longest gap between two tokens is {gap}{against}."
+    return f"With {lower.phrase}, {what} is {time}{against}."
 
 
-_ABOUT: dict[str, Callable[[Sides], str]] = {"steps": _steps, "padding": _padding, "gap": _gap}
+_ABOUT: dict[str, Callable[[Sides], str]] = {
+    "steps": _steps,
+    "padding": _padding,
+    "gap": partial(_time, "gap", "the longest gap between two tokens"),
+    "itl": partial(_time, "itl", "P99 ITL"),
+    "ttft": partial(_time, "ttft", "mean TTFT"),
+    "tpot": partial(_time, "tpot", "mean TPOT"),
+}
+TOPICS = ("time", *_ABOUT)
 
 
 def headline_about(topic: str, sides: Sides) -> Headline:
