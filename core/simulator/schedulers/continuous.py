@@ -4,18 +4,18 @@ from batchlab.core.simulator.step import Request, Step
 
 
 def schedule(step: Step) -> None:
-    free_slots = step.free_slots
+    free_before = step.free_slots
     while not step.decode_all():  # Memory is short.
         step.preempt(step.running[-1])
-    for request in step.prefilling:
+    for request in step.prefilling:  # Then prompts.
         if make_room(step, request):
             step.give(request, step.room(request))
-    if step.free_slots > free_slots:
+    if step.free_slots > free_before:
         return  # After preempting, admit no one.
-    for request in step.queue():
+    for request in step.queue():  # In every step.
         if not fits(step, request):
             break
-        step.admit(request)
+        step.admit(request)  # It gets a slot.
         step.give(request, step.room(request))
 
 

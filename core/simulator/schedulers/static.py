@@ -4,13 +4,13 @@ from batchlab.core.simulator.step import Request, Step
 
 
 def schedule(step: Step) -> None:
-    if not step.running:
+    if not step.running:  # The last batch is done.
         for request in step.queue():
             if not fits(step, request):
                 break
-            step.admit(request)
-    step.decode_all()
-    for request in step.prefilling:
+            step.admit(request)  # It gets a slot.
+    step.decode_all()  # Each answer gets a token.
+    for request in step.prefilling:  # Then prompts.
         if not (tokens := step.room(request)):
             break
         step.give(request, tokens)
