@@ -30,9 +30,9 @@ _STOPS = {
 
 
 @cache
-def frame(kind: str) -> str:
+def frame(kind: str, has_live: bool = False) -> str:
     """What surrounds the views, for a `page`, a `component` or an exported `file`."""
-    return _render("frame.html", kind=kind, views=VIEWS, parts=LISTS["show"])
+    return _render("frame.html", kind=kind, has_live=has_live, views=VIEWS, parts=LISTS["show"])
 
 
 @cache

@@ -25,7 +25,7 @@ from batchlab.app.server import interfaces
 from batchlab.app.visit import room
 from batchlab.app.workers import queues
 from batchlab.core import Scenario
-from batchlab.core.inputs.limits import PAGE_LIMITS
+from batchlab.core.inputs.limits import COMMAND_LIMITS, PAGE_LIMITS
 from batchlab.core.presentation.pictures import draw
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit, resolve
@@ -280,9 +280,10 @@ def test_the_server_carries_on_when_its_workers_die(server):
 
 
 def test_the_manual_states_the_limits():
-    manual = (servers.ROOT / "docs" / "serving.md").read_text("utf-8")
-    for limit in vars(PAGE_LIMITS).values():
-        assert f"| {limit:,} |" in manual
+    pages = (servers.ROOT / "docs" / f"{name}.md" for name in ("serving", "model", "traces"))
+    manual = "".join(page.read_text("utf-8") for page in pages)
+    for name, limit in vars(PAGE_LIMITS).items():
+        assert f"| {getattr(COMMAND_LIMITS, name):,} | {limit:,} |" in manual
     for megabytes in (layouts.MOST_UPLOAD_MB, MOST_UPLOAD_BYTES // 10**6):
         assert f"| {megabytes} MB |" in manual
     assert f"cache of {queues.CACHE_BYTES // 10**6} MB" in manual
