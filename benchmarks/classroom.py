@@ -109,7 +109,7 @@ PARTS: dict[str, tuple[str, Callable[[Server], Coroutine[None, None, list[bool]]
     ),
     "play-rushed": (
         "The same with seeds of their own, which leaves the server no idle time",
-        Lesson(partial(Student.play, within_s=2, notches=1), 3000, size=HALL),
+        Lesson(partial(Student.play, within_s=2, notches=1), 1000, size=HALL),
     ),
     "explore": (
         "Five seconds after they have come, all open Explore with seeds of their own",

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache
 
@@ -75,7 +75,8 @@ async def prepare_explore() -> None:
     """Makes the runs that a class shares when it opens Explore, whatever its seeds and slots."""
 
     async def run(experiment: Experiment[T]) -> T:
-        outcome = _prepared[experiment] = await run_experiment(experiment, Turn.SPARE)
+        outcome = await run_experiment(experiment, Turn.SPARE)
+        _prepared[experiment] = outcome
         return outcome
 
     # All at once, so that both workers have started by the time that the class needs them.
@@ -147,6 +148,6 @@ async def layout(state: State) -> str:
 async def run_experiment(experiment: Experiment[T], turn: Turn = Turn.SWEEP) -> T:
     """The small queue's workers are already running, and its work is too short to hold up much."""
     scenario, by_size = experiment.scenario, (SMALL, *UNHURRIED)
-    return _prepared.get(experiment) or await simulated(
-        scenario, by_size, pictures.run_experiment, experiment, turn=turn
-    )
+    if experiment in _prepared:
+        return cast("T", _prepared[experiment])
+    return await simulated(scenario, by_size, pictures.run_experiment, experiment, turn=turn)

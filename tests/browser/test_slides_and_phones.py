@@ -162,7 +162,9 @@ def test_a_phone_saves_the_same_slide(reader, app, query):
 
 
 def test_a_scene_that_holds_all_back_has_nothing_to_save(page, app):
-    visit(page, app.url, "scene=big-prompt").get_by_role("button", name="Share").click()
+    lesson = visit(page, app.url, "scene=big-prompt").locator(".lesson")
+    lesson.evaluate("(e) => e.classList.remove('shows-static')")  # As a lecturer's scene may.
+    page.get_by_role("button", name="Share", exact=True).click()
     expect(page.get_by_text("Reveal the result to save")).to_be_visible()
     expect(page.get_by_role("button", name="PNG")).to_be_hidden()
 

@@ -62,7 +62,9 @@ def overview(tracks: list[Timeline], shown: Window, is_moved: bool) -> OverviewP
     for track, series in zip(tracks, SIDE_SERIES, strict=True):
         chart.line(series, series, _unfinished(track, whole), dots=False)
     drawn = chart.drawing.figure({**chart.x.axis(), "range": (0, whole)}, chart.y.axis())
-    start, end = map(tracks[0].span_text if tracks[0].in_steps else words.in_unit_of(whole), window)
+    start, end = map(
+        tracks[0].span_text if tracks[0].in_steps else words.in_unit_of(window.end), window
+    )
     return {
         **drawn,
         "whole": whole,
