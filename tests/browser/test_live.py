@@ -70,6 +70,8 @@ def test_a_class_plays_two_rounds_and_opens_one_in_compare(new_page, live, tmp_p
         expect(projector.locator(".queue li")).to_have_text(["Coral Fox", "Gold Owl"])
         expect(projector.locator(".present li")).to_contain_text(["Blue Otter", "idle"])
         projector.wait_for_function(f"({PAINTED})(document.querySelector('canvas')) > {colours}")
+        size = "(words) => parseFloat(getComputedStyle(words).fontSize)"
+        assert projector.locator(".present p").first.evaluate(size) >= 24
         owl.reload()
         expect(owl.locator("h1")).to_have_text("You are Gold Owl")
         expect(owl.locator(".status")).to_have_text("You are number 2 in the queue.")
