@@ -119,7 +119,7 @@ def _slot(server: LiveServer, seat: Seat | None) -> Slot:
         return {"name": "", "colour": None, "activity": "idle", "text": "idle", "latest": ""}
     (ticket, activity), latest = seat, ""
     if activity == "padding":
-        text = "done, but the slot stays blocked"
+        text = "done, but blocked"
     elif ticket.stopped:
         text = "has left"
     elif activity == "prefill" and not ticket.is_over:
