@@ -129,7 +129,7 @@ def test_a_long_run_opens_on_a_window_that_the_overview_moves(page, app):
     page.reload()
     expect(page.locator(".overview-head")).to_have_text(shown, use_inner_text=True)
     page.get_by_role("button", name="Whole run").click()
-    expect(overview).to_contain_text("showing 0 ms to")
+    expect(overview).to_contain_text("showing 0.00 s to")
     expect(page.get_by_text("Half of the gaps last at most")).to_be_visible()
 
 
