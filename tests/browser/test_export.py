@@ -106,7 +106,7 @@ def test_without_python_the_overview_and_the_timelines_stay_together(page, tmp_p
     expect(page.get_by_role("alert")).to_contain_text("could not be loaded")
     expect(window).to_have_attribute("style", before)
     page.get_by_role("button", name="Whole run").click()
-    expect(page.locator(".overview")).to_contain_text("showing 0 ms to 150 s")
+    expect(page.locator(".overview")).to_contain_text("showing 0.00 s to 150 s")
     expect(counter(page, "a", "done")).to_have_text("1,500/1,500")
     page.problems.clear()
 
