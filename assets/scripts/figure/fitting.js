@@ -31,6 +31,18 @@ export function ticksThatFit(ticks, { perY, size }) {
   return kept;
 }
 
+/** Every second time, if the first two would crowd. Bokeh would leave out some here and there.
+ * @param {[number, string][]} ticks @param {Scale} scale */
+export function timesThatFit(ticks, scale) {
+  if (ticks.length < 4) return ticks;
+  const needed = 0.55 * scale.size * ticks.at(-1)[1].length + 12;
+  if ((ticks[1][0] - ticks[0][0]) * scale.perX >= needed) return ticks;
+  return timesThatFit(
+    ticks.filter((_, index) => index % 2 === 0),
+    scale,
+  );
+}
+
 /** @param {any} picture @param {Scale} scale */
 export function hasRoomForDots(picture, scale) {
   const [{ sources, step_length }, { perX, perY, size }] = [picture, scale];

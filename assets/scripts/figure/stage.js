@@ -1,5 +1,5 @@
 // One figure in the page: it fits a picture to its host and the theme, and knows what lies where.
-import { dotSize, thatFit, ticksThatFit } from "./fitting.js";
+import { dotSize, thatFit, ticksThatFit, timesThatFit } from "./fitting.js";
 import { widthIn } from "./measure.js";
 import { Plot } from "./plot.js";
 
@@ -156,6 +156,7 @@ export class Stage extends EventTarget {
       const ticks = picture[name].ticks.map(([at, text]) => [at, wrapped(text)]);
       axes[name] = { ...axes[name], ticks: ticksThatFit(ticks, scale) };
     }
+    if (picture.peaks) axes.x = { ...picture.x, ticks: timesThatFit(picture.x.ticks, scale) };
     for (const name of ["x", "y", "peaks"].filter((axis) => picture[axis]))
       this.#plot.setAxis(name, axes[name], has[name]);
     const isCutOff = (columns) => columns?.top?.every((top) => top <= this.#heights[0]);
