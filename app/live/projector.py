@@ -54,6 +54,7 @@ class ProjectorView(TypedDict):
     rows: int
     slots: list[Slot]
     span_s: float
+    switch_age_s: float | None  # Of the last change of batching.
     # Slot, seconds since its start and its end, activity, colour and name.
     bars: list[tuple[int, float, float | None, str, int, str]]
     waiting: str
@@ -87,6 +88,7 @@ def projector_view(room: Room, now_s: float) -> ProjectorView:
         "rows": rows,
         "slots": [_slot(server, timeline.seats.get(slot)) for slot in worded],
         "span_s": max(0.1, timeline.span_s(now_s)),
+        "switch_age_s": None if server.switched_s is None else now_s - server.switched_s,
         "bars": [
             (slot, round(now_s - start, 3), end and round(now_s - end, 3), activity, colour, name)
             for slot, start, end, activity, colour, name in bars

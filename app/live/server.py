@@ -38,6 +38,7 @@ class LiveServer:
     def __init__(self, settings: Settings, now_s: float) -> None:
         self.timeline, self.now_s = Timeline(), now_s
         self.on_arrival: Callable[[Ticket], None] = lambda ticket: None
+        self.switched_s: float | None = None  # When the batching last changed.
         self._clock = SlowClock(settings.slowdown, now_s)
         self._ids = count()
         self._coming: list[tuple[int, int, Ticket]] = []  # A heap, by when each joins the queue.
@@ -97,6 +98,8 @@ class LiveServer:
         """But for its speed, that takes a new replica, as it would take a real server's restart."""
         now_ns, before = self._clock.simulated_ns(self.now_s), self.settings
         self._clock, self.settings = SlowClock(settings.slowdown, self.now_s, now_ns), settings
+        if before.batching != settings.batching:
+            self.switched_s = self.now_s
         if (before.scenario, before.batching) != (settings.scenario, settings.batching):
             self._restart(settings)
 

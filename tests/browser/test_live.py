@@ -97,7 +97,7 @@ def test_a_class_plays_two_rounds_and_opens_one_in_compare(new_page, live, tmp_p
         tap(projector, "End round")
 
         projector.reload()
-        expect(projector.locator("article h2")).to_have_text(
+        expect(projector.locator("article h2 span")).to_have_text(
             ["Round 1: static", "Round 2: continuous"]
         )
         with projector.expect_download() as saving:

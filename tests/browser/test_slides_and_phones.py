@@ -181,3 +181,10 @@ def test_on_a_phone_a_replay_waits_until_it_is_in_view(new_page, app):
         page.locator(".player").evaluate("(player) => player.scrollIntoView()")
         replays += painted(page).locator(".midway").count() and pause.count()
     assert replays >= 5
+
+
+def test_a_phones_timeline_has_its_times_at_even_steps(reader, app):
+    page = painted(visit(reader(width=375, height=740), app.url, "preset=drafts&a=draft_tokens:0"))
+    texts = [each["text"] for each in page.evaluate("lettering", "h1") if each.get("is_painted")]
+    times = sorted({int(text[:-3]) for text in texts if re.fullmatch(r"\d+ ms", text)})
+    assert times == [0, 40, 80, 120]

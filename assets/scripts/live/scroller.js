@@ -80,6 +80,14 @@ export function scroller(canvas) {
         write("on-request", name, from + 0.3 * letters, (slot + 0.5) * row, "left");
     }
     pen.globalAlpha = 1;
+    const switched = xOf((view.switch_age_s ?? Infinity) + later);
+    if (switched > left) {
+      pen.fillStyle = colour("lower");
+      pen.fillRect(switched - 1.5, 0, 3, height - AXIS_EM * em);
+      pen.font = `700 ${em}px ${font}`;
+      if (switched > left + 7 * em && switched < width - 4.5 * em)
+        write("lower", "switch", switched, axis, "center");
+    }
   }
 
   requestAnimationFrame(function frame(now) {

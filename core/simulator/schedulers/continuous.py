@@ -5,7 +5,7 @@ from batchlab.core.simulator.step import Request, Step
 
 def schedule(step: Step) -> None:
     free_before = step.free_slots
-    while not step.decode_all():  # Answers go first.
+    while not step.decode_all():  # Answers first.
         step.preempt(step.running[-1])  # No memory.
     for request in step.prefilling:  # Then prompts.
         if make_room(step, request):

@@ -139,7 +139,10 @@ def test_a_card_says_which_settings_its_requests_waited_under(new_room):
     room = new_room("static")
     room.start_round(), room.set("slots", "2"), room.add_traffic(), room.wait(3), room.end_round()
     assert "still waiting" in room.view()["rounds"][0]["requests"]
-    room.set("batching", "continuous"), room.wait(), room.set("chunk", "0")
+    assert room.view()["switch_age_s"] is None
+    room.set("batching", "continuous"), room.wait(2)
+    assert room.view()["switch_age_s"] == 2
+    room.wait(), room.set("chunk", "0")
     play(room, "question")
     assert [(card["title"], card["settings"]) for card in room.view()["rounds"]] == [
         ("Round 1: static, then continuous", "2 slots, chunk 128"),
