@@ -99,7 +99,10 @@ export function showControls(app) {
     const name = control.dataset.control;
     const isLowerOnly = control.classList.toggle("lower-only", state.lower_only.includes(name));
     const unused = state.disabled[name] && `Unused: ${state.disabled[name]}`;
-    setText(control.querySelector(".why"), unused || (isLowerOnly ? "Changes only the lower run" : ""));
+    setText(
+      control.querySelector(".why"),
+      unused || (isLowerOnly ? "Changes only the lower run" : ""),
+    );
   }
   // An exported Explore cannot run again, and gives no reason for each of its frozen controls.
   for (const button of root.querySelectorAll("[data-take-back]"))
