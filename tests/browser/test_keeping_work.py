@@ -55,7 +55,7 @@ def test_check_does_not_mark_a_value_that_was_never_given(page, app):
     page.get_by_role("button", name="Check my answer").click()
     expect(page.get_by_text("With 1,000 slots").locator("visible=true")).to_be_visible()
     page.reload()
-    expect(page.get_by_text("That breaks the promise")).to_be_visible()
+    expect(page.get_by_text("That misses the target")).to_be_visible()
 
 
 def test_what_was_just_typed_goes_into_share_and_to_the_next_view(page, app):
