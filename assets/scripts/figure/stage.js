@@ -152,11 +152,14 @@ export class Stage extends EventTarget {
     if (this.#sizes !== JSON.stringify(sizes)) this.#plot.setRoles((role) => sizes[role]);
     this.#sizes = JSON.stringify(sizes);
     const axes = { ...picture, y: { ...picture.y, range: this.#heights } };
-    for (const name of picture.peaks ? ["y", "peaks"] : []) {
-      const ticks = picture[name].ticks.map(([at, text]) => [at, wrapped(text)]);
-      axes[name] = { ...axes[name], ticks: ticksThatFit(ticks, scale) };
+    const isTimeline = Boolean(picture.peaks);
+    if (isTimeline) {
+      axes.x = { ...picture.x, ticks: timesThatFit(picture.x.ticks, scale) };
+      for (const name of ["y", "peaks"]) {
+        const ticks = picture[name].ticks.map(([at, text]) => [at, wrapped(text)]);
+        axes[name] = { ...axes[name], ticks: ticksThatFit(ticks, scale) };
+      }
     }
-    if (picture.peaks) axes.x = { ...picture.x, ticks: timesThatFit(picture.x.ticks, scale) };
     for (const name of ["x", "y", "peaks"].filter((axis) => picture[axis]))
       this.#plot.setAxis(name, axes[name], has[name]);
     const isCutOff = (columns) => columns?.top?.every((top) => top <= this.#heights[0]);
