@@ -52,9 +52,12 @@ class Model:
         """The chance that one token does not take a given expert."""
         return 1 - self.experts_per_token / (self.experts or 1)
 
+    def mean_experts_read(self, tokens: float) -> float:
+        """How many a step of so many tokens reads in each layer."""
+        return float(self.experts * (1 - self.unread_share**tokens))
+
     def experts_read(self, tokens: float) -> str:
-        """How many a step of so many tokens reads in each layer, on average."""
-        return f"{self.experts * (1 - self.unread_share**tokens):,.0f} of {self.experts:,} experts"
+        return f"{self.mean_experts_read(tokens):,.0f} of {self.experts:,} experts"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def experts_picture(scenario: Scenario) -> Picture:
     turns = random.Random(0).sample(range(model.experts), model.experts)
     grids = []
     for size in sizes:
-        batch, read = scenario.replace(slots=size), model.experts * (1 - model.unread_share**size)
+        batch, read = scenario.replace(slots=size), model.mean_experts_read(size)
         ms = timing_for(batch).step_ns(decode_load(batch, 1)) / NS_PER_MS
         grid = ExpertGrid(
             name=words.counted(size, "request"),
