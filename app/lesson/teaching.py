@@ -24,9 +24,9 @@ from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.presentation.pictures import draw
 from batchlab.core.presentation.settings import SETTINGS
 from batchlab.core.presentation.state import Exhibit, resolve
+from batchlab.core.results.knee import knee_slots
 from batchlab.core.results.metrics import padding_share
 from batchlab.core.results.overload import mean_wait, overload
-from batchlab.core.results.studies import knee_slots
 from batchlab.core.scenarios.precedence import parse_option
 
 

@@ -20,13 +20,8 @@ from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.state import Exhibit, State
 from batchlab.core.presentation.views.explore import Inquiry
 from batchlab.core.presentation.views.inspect import Executed
-from batchlab.core.results.studies import (
-    MOST_SEEDS,
-    Experiment,
-    knee_study,
-    seed_study,
-    slot_counts,
-)
+from batchlab.core.results.knee import knee_study
+from batchlab.core.results.studies import MOST_SEEDS, Experiment, seed_study, slot_counts
 from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from batchlab.core.inputs.traffic import NS_PER_MS
 from batchlab.core.results.capacity import LEAST_GOODPUT
 from batchlab.core.results.comparison import Comparison, compare
 from batchlab.core.results.headlines import NOTABLE
-from batchlab.core.results.studies import knee_slots
+from batchlab.core.results.knee import knee_slots
 from batchlab.core.scenarios.scenario import Scenario
 
 TARGET_MS = 50

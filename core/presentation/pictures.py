@@ -29,8 +29,9 @@ from batchlab.core.presentation.views.samplers import samplers_picture
 from batchlab.core.results import footnotes
 from batchlab.core.results.caveats import caveats
 from batchlab.core.results.comparison import Comparison
+from batchlab.core.results.knee import knee_now
 from batchlab.core.results.report import requests_csv
-from batchlab.core.results.studies import Experiment, knee_now
+from batchlab.core.results.studies import Experiment
 from batchlab.core.scenarios.scenario import Scenario
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """The sweeps behind Explore. Each is a coroutine, so that a server can run its tasks elsewhere,
 show results as they come and drop it half way."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence
+from collections.abc import Coroutine, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Protocol, TypeVar
@@ -9,10 +9,9 @@ from typing import Any, Protocol, TypeVar
 from batchlab.core.errors import InputError, SchedulerError
 from batchlab.core.inputs.limits import PAGE_LIMITS, Limits
 from batchlab.core.inputs.options import OPTIONS
-from batchlab.core.results.saturation import Saturation, affordable_requests
+from batchlab.core.results.saturation import affordable_requests
 from batchlab.core.results.spare_slots import over_slots
 from batchlab.core.results.sweeps import SweepRow, Task, seeds_in_a_task
-from batchlab.core.scenarios.names import differences
 from batchlab.core.scenarios.scenario import Scenario, effort, unused_options
 
 T = TypeVar("T")
@@ -24,12 +23,8 @@ EFFORT_PER_STUDY = 40_000  # Larger scenarios get fewer seeds.
 EFFORT_PER_RANK = 100_000
 LEAST_CLIENTS_TRIED = 256
 REQUESTS_PER_CLIENT = 8  # With fewer, the start and the end would be much of a run.
-REQUESTS_TO_SATURATE = 400  # A dozen requests are over before a queue can build up.
 
 _SLOT_LADDER = (1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
-_SPREADS = (0, 0.15, 0.3, 0.5, 0.7, 0.9, 1.2, 1.5)
-_CHUNKS = (16, 32, 64, 128, 256, 512, 1024, 2048, 0)
-_LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5)  # Times the saturation rate.
 
 
 class Experiment(Hashable, Protocol[Outcome]):
@@ -232,127 +227,12 @@ def seeds_for(scenario: Scenario, values: int, budget: int = EFFORT_PER_STUDY) -
     return max(1, min(MOST_SEEDS, budget // (effort(scenario) * values)))
 
 
-def p99_itl(row: SweepRow) -> float:
-    return row.b.itl_ms.p99 or 0
-
-
-def serving_most(study: Study) -> list[float]:
-    """The slot counts that reject no more requests than they must. A server that turns requests
-    away has an easier job, so it must not count as keeping a target."""
-    rejected = {slots: rows[0].b.rejected for slots, rows in study.results.items()}
-    return [slots for slots, count in rejected.items() if count == min(rejected.values())]
-
-
-def knee_of(study: Study, target_ms: float) -> tuple[int | None, int | None]:
-    """The most slots that keep the lower side's P99 ITL under the target, and the next tried."""
-    under = [s for s in serving_most(study) if p99_itl(study.results[s][0]) < target_ms]
-    most = max(under, default=0)
-    return int(most) or None, next((int(slots) for slots in study.rows if slots > most), None)
-
-
-async def find_knee(study: Study, target_ms: float) -> None:
-    await study.over(slot_counts(study.scenario))
-    await _close_in_on_knee(study, target_ms)
-
-
-async def _close_in_on_knee(study: Study, target_ms: float) -> None:
-    under, over = knee_of(study, target_ms)
-    while under and over and over - under > 1 and (under + over) // 2 not in study.refused:
-        await study.over([(under + over) // 2])
-        under, over = knee_of(study, target_ms)
-
-
-async def find_saturation(study: Study) -> None:
-    try:
-        study.saturation = await study.run(Saturation.of(study.scenario))
-    except InputError as error:
-        study.note(error)
-    if highest := max(filter(None, study.saturation), default=0):
-        await study.over(float(f"{highest * load:.3g}") for load in _LOADS)
-
-
-class Exploration:
-    """All of Explore's studies of one scenario."""
-
-    def __init__(self, scenario: Scenario, target_ms: float, run: Runner) -> None:
-        self.scenario, self.target_ms = scenario, target_ms
-        busy = backlog = scenario
-        if "requests" not in unused_options(scenario) and not scenario.trace:
-            lower = scenario.sides[1].scenario
-            replicas = max(side.scenario.replicas for side in scenario.sides)
-            many = min(REQUESTS_TO_SATURATE * replicas, affordable_requests(scenario, PAGE_LIMITS))
-            many = max(many, REQUESTS_TO_SATURATE)
-            busy = scenario.replace(requests=max(scenario.requests, many))
-            # Queued all at once, so that only the lengths can set the sides apart.
-            requests = max(scenario.requests, min(8 * lower.slots * replicas, many))
-            backlog = scenario.replace(rate=0, requests=requests)
-        studies = {
-            "seeds": Study(scenario, "slots", run, seeds_for(scenario, len(slot_counts(scenario)))),
-            "knee": Study(scenario, "slots", run),
-            "spread": Study(backlog, "spread", run, seeds_for(backlog, 4 * len(_SPREADS))),
-            "chunk": Study(scenario, "chunk", run),
-            "rate": Study(busy, "rate", run),
-            "clients": Study(closed_loop(scenario), "concurrency", run),
-        }
-        unused = unused_options(scenario)
-        self.skipped = {
-            name: f"{OPTIONS[s.option].label} does not apply: {unused[s.option]}."
-            for name, s in studies.items()
-            if s.option in unused
-        }
-        if "requests" in unused:
-            self.skipped["clients"] = f"Clients need many requests, but {unused['requests']}."
-        if "slots" in differences(scenario):
-            self.skipped["seeds"] = (
-                "The sides differ in slots. The next question tries every count."
-            )
-        self.studies = {name: study for name, study in studies.items() if name not in self.skipped}
-
-    async def run(self, only: str | None = None) -> None:
-        scenario = self.scenario
-        work: dict[str, Callable[[Study], Awaitable[None]]] = {
-            "seeds": lambda study: study.over(slot_counts(scenario)),
-            "knee": lambda study: find_knee(study, self.target_ms),
-            "spread": lambda study: study.over(sorted({*_SPREADS, scenario.spread})),
-            "chunk": lambda study: study.over({*_CHUNKS, scenario.sides[1].scenario.chunk}),
-            "rate": find_saturation,
-            "clients": lambda study: study.over(client_counts(scenario)),
-        }
-        for name, study in self.studies.items():
-            if only in (None, name):
-                await work[name](study)
-                study.done = True
-
-
 async def seed_study(scenario: Scenario, run: Runner) -> Study:
     """The scenario under fifty seeds, or fewer if it is large."""
     study = Study(scenario, "slots", run, seeds_for(scenario, 1, EFFORT_PER_RANK))
     if study.seeds >= 10:
         await study.over([scenario.slots])
     return study
-
-
-async def knee_study(scenario: Scenario, target_ms: float, run: Runner) -> Study:
-    study = Study(scenario, "slots", run)
-    await find_knee(study, target_ms)
-    study.done = True
-    return study
-
-
-def knee_now(scenario: Scenario, target_ms: float) -> Study:
-    return finish(knee_study(scenario, target_ms, run_here))
-
-
-def knee_slots(scenario: Scenario, target_ms: float) -> int | None:
-    """The knee without its chart. Counts are tried from the top, and once one keeps the target
-    and rejects nothing, no smaller one can be the answer."""
-    study = Study(scenario, "slots", run_here)
-    for slots in reversed(slot_counts(study.scenario)):
-        finish(study.over([slots]))
-        if knee_of(study, target_ms)[0] == slots and not study.results[slots][0].b.rejected:
-            break
-    finish(_close_in_on_knee(study, target_ms))
-    return knee_of(study, target_ms)[0]
 
 
 async def run_here(experiment: Experiment[T]) -> T:

@@ -16,8 +16,9 @@ from batchlab.core.presentation.charts.omissions import finished
 from batchlab.core.presentation.charts.opening import at_value
 from batchlab.core.presentation.drawing import plain
 from batchlab.core.presentation.messages import ChartPlot, Charts, Picture
+from batchlab.core.results.knee import knee_of, p99_itl, serving_most
 from batchlab.core.results.metrics import Result
-from batchlab.core.results.studies import Study, knee_of, p99_itl, serving_most
+from batchlab.core.results.studies import Study
 from batchlab.core.scenarios.names import differences, names_of
 
 Curves = list[dict[float, float | None]]  # The upper side's, then the lower's.

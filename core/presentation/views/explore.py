@@ -22,8 +22,9 @@ from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.views.suggested_traffic import offer, offer_of_splits, shows_effect
 from batchlab.core.results.capacity import LEAST_GOODPUT, Capacity
 from batchlab.core.results.comparison import Comparison
+from batchlab.core.results.exploration import Exploration
 from batchlab.core.results.report import csv_text
-from batchlab.core.results.studies import Exploration, Runner, Study
+from batchlab.core.results.studies import Runner, Study
 from batchlab.core.results.surveys import SURVEYS
 from batchlab.core.results.surveys.drafts import DraftSurvey
 from batchlab.core.results.surveys.routers import RouterSurvey

@@ -4,7 +4,8 @@ from batchlab.core.inputs.presets import PRESETS
 from batchlab.core.presentation.messages import Offer, Suggestion
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.results.headlines import NOTABLE
-from batchlab.core.results.studies import Study, knee_of
+from batchlab.core.results.knee import knee_of
+from batchlab.core.results.studies import Study
 from batchlab.core.scenarios.scenario import Scenario
 
 TELLING_GAP = 1.5  # The longest gap with the worst chunk, over that with the best.

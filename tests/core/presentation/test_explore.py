@@ -19,6 +19,8 @@ from batchlab.core.presentation.state import Exhibit, resolve
 from batchlab.core.presentation.views import explore
 from batchlab.core.presentation.views.suggested_traffic import shows_effect
 from batchlab.core.results import footnotes, report, studies
+from batchlab.core.results.exploration import Exploration, find_saturation
+from batchlab.core.results.knee import knee_of
 from batchlab.core.results.saturation import Saturation
 from batchlab.core.results.surveys import SURVEYS
 
@@ -26,7 +28,7 @@ pytestmark = pytest.mark.slow
 
 
 def explored(scenario):
-    exploration = studies.Exploration(scenario, 50, studies.run_here)
+    exploration = Exploration(scenario, 50, studies.run_here)
     studies.finish(exploration.run())
     return exploration
 
@@ -43,7 +45,7 @@ def rejecting():
 
 def test_slots_that_reject_requests_do_not_count_as_keeping_the_target(rejecting):
     study = rejecting.studies["knee"]
-    knee, _ = studies.knee_of(study, 50)
+    knee, _ = knee_of(study, 50)
     rejected = [compare(study.scenario.replace(slots=n)).static.rejected for n in (knee, knee + 1)]
     assert rejected[0] == 0 < rejected[1]
     assert knee_sentence(study, 50).startswith(
@@ -106,7 +108,7 @@ def test_the_queue_grows_only_above_the_saturation_rate(preset, policy):
 
 def test_the_rate_chart_gives_that_rate_or_says_that_it_cannot():
     study = studies.Study(Scenario(preset="chat"), "rate", studies.run_here)
-    studies.finish(studies.find_saturation(study))
+    studies.finish(find_saturation(study))
     caption = explore.study_charts("rate", study, Settings())["rate"]["caption"]
     assert re.match(r"With continuous batching the queue grows above about 15 requests", caption)
     assert "sustain" not in caption  # That word is for capacity.
@@ -150,7 +152,7 @@ def test_traffic_that_cannot_show_an_effect_is_offered_some_that_does(question):
     assert first["answer"]
     state = state_after(dull, first["offer"]["choices"][0]["go"])
     settings = {"target": state.settings.target}
-    study = studies.Exploration(state.scenario, state.settings.target, studies.run_here)
+    study = Exploration(state.scenario, state.settings.target, studies.run_here)
     if question == "capacity":
         assert re.search(
             r"continuous batching, the server sustains 14(\.\d)? requests a second",

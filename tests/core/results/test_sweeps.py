@@ -7,16 +7,9 @@ from batchlab.core.inputs.traffic import made_up
 from batchlab.core.presentation.charts.tradeoffs import knee_sentence
 from batchlab.core.presentation.settings import Settings
 from batchlab.core.presentation.views.explore import study_charts
-from batchlab.core.results.studies import (
-    Exploration,
-    at_value,
-    client_counts,
-    finish,
-    knee_now,
-    knee_of,
-    knee_slots,
-    run_here,
-)
+from batchlab.core.results.exploration import Exploration
+from batchlab.core.results.knee import knee_now, knee_of, knee_slots
+from batchlab.core.results.studies import at_value, client_counts, finish, run_here
 
 
 @pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])
